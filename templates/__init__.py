@@ -1,0 +1,1 @@
+"""The Jinja templates and C++ headers that generated packages are made from."""
