@@ -120,7 +120,8 @@ class Fault(NamedTuple):
 class Pass(NamedTuple):
     """The forward pass or a derivative. Its arrays are `incoming`, then the op's inputs, then `results`.
 
-    `source` is the path of its `.cpp` and `.cu` files, without the suffix.
+    `source` is the path of its `.cpp` and `.cu` files, without the suffix. `digest` begins the SHA-256 of
+    their texts, joined in that order, so that a module never runs the kernels of a later build.
     """
 
     name: str
@@ -129,3 +130,4 @@ class Pass(NamedTuple):
     results: tuple[Operand, ...]
     schedules: tuple[Schedule, ...]
     faults: tuple[Fault, ...] = ()
+    digest: str = ""

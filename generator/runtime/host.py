@@ -1,0 +1,31 @@
+"""Which device runs calls on arrays in host memory."""
+
+from collections.abc import Callable
+from weakref import WeakMethod
+
+from .device import Device
+
+_device: Device | None = None
+_listeners: list[WeakMethod[Callable[[], None]]] = []
+
+
+def host_device() -> Device:
+    global _device
+    if _device is None:
+        from .cpu import Cpu
+
+        _device = Cpu()
+    return _device
+
+
+def set_host_device(device: Device | None) -> None:
+    """Puts another device in the CPU's place, or the CPU back for None. Its `library` must be NumPy."""
+    global _device
+    _device = device
+    for listener in _listeners:
+        if forget := listener():
+            forget()
+
+
+def on_host_device_change(method: Callable[[], None]) -> None:
+    _listeners.append(WeakMethod(method, _listeners.remove))
