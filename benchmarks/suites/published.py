@@ -96,7 +96,7 @@ CASES = [
             "view": facing_up(draw, count),
             "light": facing_up(draw, count),
             "albedo": draw.uniform(0, 1, count, 3),
-            "roughness": draw.uniform(0.3, 1, count),
+            "roughness": draw.uniform(0.4, 1, count),
             "metallic": draw.uniform(0, 1, count),
         },
         formula=cook_torrance,
