@@ -1,4 +1,4 @@
-"""Compiles CUDA source to a cubin. It needs no GPU, so the tests compile exactly as a user's first call does."""
+"""Compiles CUDA source to a cubin. It needs no GPU, so tests compile just as a first call does."""
 
 from functools import cache
 from pathlib import Path
