@@ -1,4 +1,4 @@
-"""Runs a generated module's ops on the CPU, on the CUDA emulator or on a GPU, with NumPy arrays throughout."""
+"""Runs a generated module's ops on the CPU, the CUDA emulator or a GPU, always with NumPy arrays."""
 
 import contextlib
 import functools

@@ -4,10 +4,9 @@ import contextlib
 import os
 from pathlib import Path
 
+import adjgen
 import backends
 import pytest
-
-import adjgen
 
 
 def pytest_configure(config):
