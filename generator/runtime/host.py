@@ -1,6 +1,9 @@
-"""Which device runs calls on arrays in host memory."""
+"""Which device runs calls on arrays in host memory, and what keeps it working after a fork."""
 
+import ctypes
+import os
 from collections.abc import Callable
+from contextlib import suppress
 from weakref import WeakMethod
 
 from .device import Device
@@ -29,3 +32,12 @@ def set_host_device(device: Device | None) -> None:
 
 def on_host_device_change(method: Callable[[], None]) -> None:
     _listeners.append(WeakMethod(method, _listeners.remove))
+
+
+def _stop_openmp_threads() -> None:
+    """A child would wait forever for libgomp's threads, whoever started them. Both sides make new ones."""
+    with suppress(OSError, AttributeError):
+        ctypes.CDLL("libgomp.so.1", os.RTLD_NOLOAD).omp_pause_resource_all(1)
+
+
+os.register_at_fork(before=_stop_openmp_threads)

@@ -1,0 +1,156 @@
+"""Works out all that a call needs but its addresses. Nothing here knows whose arrays they are."""
+
+from collections.abc import Mapping, Sequence, Set
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+from .batching import Argument, merge_batch
+from .binding import Binding, Bound, deciding_names, parameters
+from .cache import read_source
+from .description import Fault, Operand, Pass, Schedule, Signature
+from .device import Device, Job, Runner
+from .elements import arithmetic, storage
+from .layout import Layout
+from .ordering import Ordering
+from .packing import ABSENT, input_slot, result_slot, variant, with_packing
+from .staging import Run, with_stages
+from .steps import Steps, find_demands, has_lanes_on_batch
+
+
+class Request(NamedTuple):
+    """A call without its data.
+
+    `given` has the layout of each input and incoming gradient that is present, and `out` that of each
+    result that the caller provides. `promoted` is the outputs' element. With `row_major`, the other
+    results do not follow the order of the inputs' axes.
+    """
+
+    given: Mapping[str, Layout]
+    attributes: Sequence[Any]
+    wanted: Set[str]
+    out: Mapping[str, Layout]
+    promoted: str
+    row_major: bool = False
+
+
+class Plan(NamedTuple):
+    """`run` takes the address of each incoming gradient, input and result: any number for an absent one.
+
+    Results must have the layouts in `results`. The attrs must be the request's, but for the floats that
+    `Planner.free_attributes` names. The workspace, if the caller provides one, has `workspace_bytes` and
+    is aligned to 64. The plan holds while the device has these `settings`, or always if that is None.
+    """
+
+    run: Run
+    results: dict[Operand, Layout]
+    workspace_bytes: int
+    settings: object
+
+
+class Planner:
+    """Makes plans for one pass, whose `arguments` are its incoming gradients and then the op's inputs."""
+
+    def __init__(self, signature: Signature, description: Pass) -> None:
+        self.signature, self.description = signature, description
+        self.name = signature.name + ("" if description.name == "forward" else "." + description.name)
+        self.arguments = (
+            *description.incoming,
+            *(Operand(each.name, each.name) for each in signature.inputs),
+        )
+        self._schedules = {schedule.kind: schedule for schedule in description.schedules}
+        self._read_source = cache(partial(read_source, description))
+
+    def free_attributes(self) -> set[str]:
+        """The float attrs that only kernels read, so that one plan serves all their values."""
+        deciding = deciding_names(self.signature)
+        for schedule in self.description.schedules:
+            formulas = [each.elements for each in schedule.buffers] + [
+                each.blocks for each in schedule.kernels
+            ]
+            deciding.update(*map(parameters, formulas))
+        return {each.name for each in self.signature.attributes if each.kind == "float"} - deciding
+
+    def plan(self, request: Request, device: Device) -> Plan:
+        shapes = {name: layout.shape for name, layout in request.given.items()}
+        binding = Binding(self.signature, self.description.incoming, shapes, request.attributes)
+        values, real = binding.values, arithmetic(request.promoted)
+        given = {each: request.given[each.name] for each in self.arguments if each.name in shapes}
+        # In reverse, so that an input outranks an incoming gradient of the same size.
+        ordering = Ordering(
+            binding.batch, [(binding.arrays[each.like], given[each]) for each in reversed(given)]
+        )
+        results = {
+            each: _result_layout(each, binding.arrays[each.like], ordering, request)
+            for each in self.description.results
+            if each.name in request.wanted
+        }
+
+        columns = "columns" in self._schedules and ordering.has_columns()
+        schedule = self._schedules["columns" if columns else "rows"]
+        layouts = given | results
+        arguments = [
+            _argument(binding.arrays[each.like], layout, ordering, columns, is_result=each in results)
+            for each, layout in layouts.items()
+        ]
+        batching = merge_batch(
+            ordering.batch, arguments, has_lanes_on_batch(schedule, values, request.wanted)
+        )
+
+        settings = device.settings()
+        demands = find_demands(schedule, values, request.wanted, batching)
+        if all(demand.work < device.serial_work for demand in demands.values()):
+            settings = None
+        if not columns and "split" in self._schedules and any(map(device.is_underfilled, demands.values())):
+            schedule = self._schedules["split"]
+            demands = find_demands(schedule, values, request.wanted, batching)
+        steps = Steps(schedule, demands, values, request.wanted, storage(real).itemsize, device)
+
+        present = {
+            each: result_slot(batching, placement, steps.most_workers(), real)
+            if each in results
+            else input_slot(batching, placement)
+            for each, placement in zip(layouts, batching.placements, strict=True)
+        }
+        slots = [present.get(each, ABSENT) for each in self.arguments + self.description.results]
+        runner = self._runner(schedule, steps, variant(self.signature, slots, values), real, device)
+        run = with_packing(
+            runner, self.signature, request.attributes, values, batching, slots, steps.places.values()
+        )
+        if stages := {position: slot.stage for position, slot in enumerate(slots) if slot.stage}:
+            run = with_stages(run, stages, device)
+        return Plan(run, results, steps.workspace_bytes, settings)
+
+    def _runner(self, schedule: Schedule, steps: Steps, arguments: str, real: str, device: Device) -> Runner:
+        if not steps.steps:
+            return lambda words, workspace: None
+        source = (
+            f"#define ADJGEN_REAL {'double' if real == 'float64' else 'float'}\n"
+            f"#define ADJGEN_SCHEDULE {self.description.schedules.index(schedule)}\n"
+            f"#define ADJGEN_VARIANT {arguments}\n"
+        ) + self._read_source(device.suffix)
+        faults = tuple(
+            [Fault(error, f"{self.name}: {message}") for error, message in self.description.faults]
+        )
+        return device.prepare(Job(self.name, source, tuple(steps.steps), steps.workspace_bytes, faults))
+
+
+def _result_layout(result: Operand, bound: Bound, ordering: Ordering, request: Request) -> Layout:
+    element = request.given[result.of].element if result.of in request.given else request.promoted
+    if out := request.out.get(result.name):
+        subject = f"`out` for `{result.name}`"
+        if out.shape != bound.shape:
+            raise ValueError(f"{subject} must have shape {bound.shape}, but has shape {out.shape}")
+        if out.element != element:
+            raise TypeError(f"{subject} must be {element}, but is {out.element}")
+        if out.may_overlap_itself():
+            raise ValueError(f"{subject} must not overlap itself, but has strides {out.strides} in bytes")
+        return out
+    return (
+        Layout.packed(bound.shape, element) if request.row_major else ordering.result_layout(bound, element)
+    )
+
+
+def _argument(bound: Bound, layout: Layout, ordering: Ordering, columns: bool, is_result: bool) -> Argument:
+    arranged = ordering.arranged(bound, layout)
+    is_broadcast = bound.batched and arranged.shape[: len(ordering.batch)] != ordering.batch
+    return Argument(arranged, bound.batched, columns and bound.steered, summed=is_result and is_broadcast)
