@@ -3,11 +3,10 @@
 import pickle
 import re
 
+import adjgen
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-
-import adjgen
 
 SPEC = """
 ops:

@@ -7,11 +7,10 @@ import textwrap
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import adjgen
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-
-import adjgen
 
 SPEC = """
 ops:

@@ -1,5 +1,6 @@
 """PyTorch and JAX arrays go in and come out, and never lose a gradient in silence."""
 
+import adjgen
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,8 +9,6 @@ import torch
 from numpy.testing import assert_array_equal
 from torch.autograd import forward_ad
 from torch.testing import assert_close
-
-import adjgen
 
 SPEC = """
 ops:

@@ -1,6 +1,7 @@
 """Checks the values that a caller gives for attrs."""
 
-from numbers import Integral, Real
+import operator
+from numbers import Real
 from typing import Any
 
 import numpy
@@ -38,4 +39,8 @@ def checked(attribute: Attribute, value: Any, several_axes: bool) -> Any:
 
 
 def _is_integer(value: Any) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool) and -(2**63) <= int(value) < 2**63
+    """Counts an array of one integer, such as `segment.max() + 1`."""
+    try:
+        return not isinstance(value, bool) and -(2**63) <= operator.index(value) < 2**63
+    except TypeError:
+        return False

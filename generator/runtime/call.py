@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from .arguments import Given, Home, find_home, inspect_arguments
 from .device import Device
 from .frameworks import Framework, framework_of
-from .layout import share_memory
+from .layout import Layout, share_memory
 from .plan import Planner, Request
 from .selection import out_results, wanted_results
 from .staging import Run
@@ -18,6 +18,7 @@ from .staging import Run
 # some calls need, so that the common call pays for none of it.
 Execute = Callable[[tuple[Any, ...], Sequence[Any], Any], tuple[Any, ...]]
 Allocators = Sequence[Callable[[], Any]]
+Givens = list[Given | None]
 Readers = Sequence[Callable[[Any], int]]
 
 
@@ -58,35 +59,36 @@ def prepare_call(
     with device.activate(None if home.gpu is None else framework.stream(home.gpu)):
         plan = planner.plan(request, device)
 
-    allocators = [
-        framework.allocator(plan.results[each], home.gpu)
-        if each in wanted and each.name not in outs
-        else NoneType
-        for each in results
-    ]
     inputs = [given.get(name) for name in names]
     outputs = [outs.get(each.name) for each in results]
-    result_address = device.address if framework.adopt else framework.address
-    # No kernel reads the address of None, so `id` will do for it.
-    readers = [each.address if each else id for each in inputs] + [
-        output.address if output else result_address if result in wanted else id
-        for result, output in zip(results, outputs, strict=True)
-    ]
+    fresh = [None if each.name in outs else plan.results.get(each) for each in results]
+    allocators = [framework.allocator(layout, home.gpu) if layout else NoneType for layout in fresh]
+    readers = _readers(inputs, outputs, fresh, device.address if framework.adopt else framework.address)
     if outs:
-        labels = [f"`{name}`" for name in names] + [f"`out` for `{each.name}`" for each in results]
-        run = _with_overlap_check(plan.run, planner.name, labels, inputs, outputs)
         entries = {results.index(each): entry for entry, each in enumerate(targets) if each.name in outs}
-        execute = _into_out(run, allocators, readers, entries)
+        execute = _into_out(
+            _with_overlap_check(plan.run, planner, inputs, outputs), allocators, readers, entries
+        )
     else:
         execute = _into_new(plan.run, allocators, readers)
-    if any(each and each.convert for each in inputs):
-        execute = _with_conversions(execute, [each and each.convert for each in inputs])
+    if any(conversions := [each.convert if each else None for each in inputs]):
+        execute = _with_conversions(execute, conversions)
     if framework.adopt:
-        elements = [plan.results[each].element if each in wanted else "" for each in results]
-        execute = _with_adoption(execute, framework.adopt, elements, names.index(home.leader), device)
+        execute = _with_adoption(execute, framework.adopt, fresh, names.index(home.leader), device)
     if home.gpu is not None:
         execute = _with_stream(execute, framework, home.gpu, device)
     return Call(execute, device, plan.settings)
+
+
+def _readers(
+    inputs: Givens, outputs: Givens, fresh: Sequence[Layout | None], fresh_address: Callable[[Any], int]
+) -> Readers:
+    """What finds the address of each array. No kernel reads that of None, so `id` will do for it."""
+    readers = [each.address if each else id for each in inputs + outputs]
+    for position, layout in enumerate(fresh, start=len(inputs)):
+        if layout:
+            readers[position] = fresh_address
+    return readers
 
 
 def _inspect_out(name: str, array: Any, home: Home) -> Given:
@@ -126,9 +128,9 @@ def _into_out(run: Run, allocators: Allocators, readers: Readers, entries: Mappi
     return execute
 
 
-def _with_overlap_check(
-    run: Run, name: str, labels: Sequence[str], inputs: list[Given | None], outputs: list[Given | None]
-) -> Run:
+def _with_overlap_check(run: Run, planner: Planner, inputs: Givens, outputs: Givens) -> Run:
+    labels = [f"`{each.name}`" for each in planner.arguments]
+    labels += [f"`out` for `{each.name}`" for each in planner.description.results]
     layouts = {position: each.layout for position, each in enumerate(inputs + outputs) if each}
     spans = {position: layout.span() for position, layout in layouts.items()}
     # Two arrays can overlap only while the distance between their addresses lies inside these bounds.
@@ -143,7 +145,7 @@ def _with_overlap_check(
             if low < addresses[written] - addresses[other] < high and share_memory(
                 addresses[written], layouts[written], addresses[other], layouts[other]
             ):
-                raise ValueError(f"{name}: {labels[written]} must not overlap {labels[other]}, but does")
+                raise ValueError(f"{planner.name}: {labels[written]} must not overlap {labels[other]}")
         run(addresses, attributes, workspace)
 
     return run_checked
@@ -152,9 +154,8 @@ def _with_overlap_check(
 def _with_conversions(inner: Execute, conversions: Sequence[Callable[[Any], Any] | None]) -> Execute:
     def execute(arrays: tuple[Any, ...], attributes: Sequence[Any], out: Any) -> tuple[Any, ...]:
         pairs = zip(conversions, arrays, strict=True)
-        return inner(
-            tuple([convert(array) if convert else array for convert, array in pairs]), attributes, out
-        )
+        converted = [convert(array) if convert else array for convert, array in pairs]
+        return inner(tuple(converted), attributes, out)
 
     return execute
 
@@ -162,16 +163,14 @@ def _with_conversions(inner: Execute, conversions: Sequence[Callable[[Any], Any]
 def _with_adoption(
     inner: Execute,
     adopt: Callable[[Any, str, Any], Any],
-    elements: Sequence[str],
+    layouts: Sequence[Layout | None],
     leader: int,
     device: Device,
 ) -> Execute:
     def execute(arrays: tuple[Any, ...], attributes: Sequence[Any], out: Any) -> tuple[Any, ...]:
-        pairs = zip(inner(arrays, attributes, out), elements, strict=True)
+        pairs = zip(inner(arrays, attributes, out), layouts, strict=True)
         device.synchronize()
-        return tuple(
-            [adopt(result, element, arrays[leader]) if element else None for result, element in pairs]
-        )
+        return tuple(layout and adopt(result, layout.element, arrays[leader]) for result, layout in pairs)
 
     return execute
 

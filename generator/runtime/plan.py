@@ -53,10 +53,8 @@ class Planner:
     def __init__(self, signature: Signature, description: Pass) -> None:
         self.signature, self.description = signature, description
         self.name = signature.name + ("" if description.name == "forward" else "." + description.name)
-        self.arguments = (
-            *description.incoming,
-            *(Operand(each.name, each.name) for each in signature.inputs),
-        )
+        inputs = [Operand(array.name, like=array.name) for array in signature.inputs]
+        self.arguments = (*description.incoming, *inputs)
         self._schedules = {schedule.kind: schedule for schedule in description.schedules}
         self._read_source = cache(partial(read_source, description))
 
@@ -64,10 +62,8 @@ class Planner:
         """The float attrs that only kernels read, so that one plan serves all their values."""
         deciding = deciding_names(self.signature)
         for schedule in self.description.schedules:
-            formulas = [each.elements for each in schedule.buffers] + [
-                each.blocks for each in schedule.kernels
-            ]
-            deciding.update(*map(parameters, formulas))
+            deciding.update(*(parameters(buffer.elements) for buffer in schedule.buffers))
+            deciding.update(*(parameters(kernel.blocks) for kernel in schedule.kernels))
         return {each.name for each in self.signature.attributes if each.kind == "float"} - deciding
 
     def plan(self, request: Request, device: Device) -> Plan:
@@ -76,9 +72,8 @@ class Planner:
         values, real = binding.values, arithmetic(request.promoted)
         given = {each: request.given[each.name] for each in self.arguments if each.name in shapes}
         # In reverse, so that an input outranks an incoming gradient of the same size.
-        ordering = Ordering(
-            binding.batch, [(binding.arrays[each.like], given[each]) for each in reversed(given)]
-        )
+        operands = [(binding.arrays[each.like], given[each]) for each in reversed(given)]
+        ordering = Ordering(binding.batch, operands)
         results = {
             each: _result_layout(each, binding.arrays[each.like], ordering, request)
             for each in self.description.results
@@ -92,9 +87,8 @@ class Planner:
             _argument(binding.arrays[each.like], layout, ordering, columns, is_result=each in results)
             for each, layout in layouts.items()
         ]
-        batching = merge_batch(
-            ordering.batch, arguments, has_lanes_on_batch(schedule, values, request.wanted)
-        )
+        lanes_on_batch = has_lanes_on_batch(schedule, values, request.wanted)
+        batching = merge_batch(ordering.batch, arguments, lanes_on_batch)
 
         settings = device.settings()
         demands = find_demands(schedule, values, request.wanted, batching)
@@ -128,9 +122,7 @@ class Planner:
             f"#define ADJGEN_SCHEDULE {self.description.schedules.index(schedule)}\n"
             f"#define ADJGEN_VARIANT {arguments}\n"
         ) + self._read_source(device.suffix)
-        faults = tuple(
-            [Fault(error, f"{self.name}: {message}") for error, message in self.description.faults]
-        )
+        faults = tuple(Fault(error, f"{self.name}: {message}") for error, message in self.description.faults)
         return device.prepare(Job(self.name, source, tuple(steps.steps), steps.workspace_bytes, faults))
 
 
@@ -145,9 +137,9 @@ def _result_layout(result: Operand, bound: Bound, ordering: Ordering, request: R
         if out.may_overlap_itself():
             raise ValueError(f"{subject} must not overlap itself, but has strides {out.strides} in bytes")
         return out
-    return (
-        Layout.packed(bound.shape, element) if request.row_major else ordering.result_layout(bound, element)
-    )
+    if request.row_major:
+        return Layout.packed(bound.shape, element)
+    return ordering.result_layout(bound, element)
 
 
 def _argument(bound: Bound, layout: Layout, ordering: Ordering, columns: bool, is_result: bool) -> Argument:
