@@ -92,8 +92,9 @@ def _draw_layout(op: Op, fixed: Mapping[str, Any], largest: int, random: Generat
             shape.insert(axis % len(shape), shape.pop())
         shapes[name] = tuple(shape)
         if array.batched:
-            # The first batched input has the whole batch; the others may broadcast against it.
-            leading = tuple(extent if random.random() < 0.6 else 1 for extent in batch)
+            # The first batched input has the whole batch; each other one may broadcast along one axis.
+            collapsed = random.integers(len(batch) + 1)
+            leading = tuple(1 if place == collapsed else extent for place, extent in enumerate(batch))
 
     elements = sum(map(math.prod, shapes.values()))
     integers = [attrs[name] for name, attr in op.attrs.items() if attr.kind == "int"]
