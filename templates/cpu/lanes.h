@@ -1,0 +1,50 @@
+// The index of a lane loop.
+#pragma once
+
+#include "cpu/packs.h"
+
+namespace adjgen {
+
+// Consecutive integers, one per lane. As a template argument, `Integers` brings its friends into
+// argument-dependent lookup, so that what is not defined here is done on `Ints`.
+template <class Integers>
+struct Consecutive {
+  i64 index;  // of the loop, at its first lane
+  i64 shift;  // what has been added since; a repeated view uses this alone
+  int count;  // of active lanes
+
+  ADJGEN_INLINE i64 first() const { return index + shift; }
+  ADJGEN_INLINE Consecutive slot() const { return {0, 0, count}; }
+  ADJGEN_INLINE operator Integers() const { return Integers::numbered() + first(); }
+
+  // Whether the compiler knows that this is not a loop's last, partial step.
+  ADJGEN_INLINE bool surely_full() const { return __builtin_constant_p(count) && count == lanes; }
+  ADJGEN_INLINE Mask active() const { return Mask::Flags::numbered() < count; }
+
+  friend ADJGEN_INLINE Consecutive operator+(Consecutive a, i64 b) { return {a.index, a.shift + b, a.count}; }
+  friend ADJGEN_INLINE Consecutive operator+(i64 a, Consecutive b) { return b + a; }
+  friend ADJGEN_INLINE Consecutive operator-(Consecutive a, i64 b) { return a + -b; }
+
+  // The lane that equals `value`, or one just outside. Comparing with this needs no 64-bit vectors.
+  ADJGEN_INLINE int position_of(i64 value) const {
+    return value < first() ? -1 : u64(value - first()) > lanes ? lanes : int(value - first());
+  }
+
+#define ADJGEN_COMPARISON(symbol)                                     \
+  friend ADJGEN_INLINE Mask operator symbol(Consecutive a, i64 b) {   \
+    return Mask::Flags::numbered() symbol a.position_of(b);           \
+  }                                                                   \
+  friend ADJGEN_INLINE Mask operator symbol(i64 a, Consecutive b) {   \
+    return b.position_of(a) symbol Mask::Flags::numbered();           \
+  }
+  ADJGEN_COMPARISON(==) ADJGEN_COMPARISON(!=)
+  ADJGEN_COMPARISON(<) ADJGEN_COMPARISON(<=) ADJGEN_COMPARISON(>) ADJGEN_COMPARISON(>=)
+#undef ADJGEN_COMPARISON
+};
+
+using Lane = Consecutive<Ints>;
+template <> struct TraitsOf<Lane> : TraitsOf<Ints> {};
+
+ADJGEN_INLINE constexpr i64 lane_count() { return lanes; }
+
+}  // namespace adjgen

@@ -1,0 +1,181 @@
+// Loads, stores and updates, at a uniform place, at consecutive places or at any.
+#pragma once
+
+#include "cpu/elements.h"
+#include "cpu/reductions.h"
+#include "cpu/views.h"
+
+namespace adjgen {
+
+// ---- Packs of plain numbers, at consecutive addresses ----
+
+template <class Number, class Parts = typename Pack<Number>::Parts>
+struct Access;
+
+template <class Number, int... part>
+struct Access<Number, Sequence<part...>> {
+  using Register = typename Pack<Number>::Register;
+  static constexpr int size = part_size<Number>;
+
+  static ADJGEN_INLINE Pack<Number> read(const Number* source, Lane lane, bool valid) {
+    if (!valid) return Number(0);
+    if (lane.surely_full()) return {native::read<size>(source + part * size)...};
+    if constexpr (native::has_masked_access<Register>) return read(source, lane, Mask(true));
+    else return {read_part(source + part * size, lane.count - part * size)...};
+  }
+
+  static ADJGEN_INLINE Pack<Number> read(const Number* source, Lane lane, Mask valid) {
+    valid = valid & lane.active();
+    if constexpr (native::has_masked_access<Register>) {
+      const auto flags = valid.flags_for<Number>();
+      return {native::read_masked<Register>(source + part * size, flags.parts[part])...};
+    } else {
+      if (any(!valid)) return read_lanes(source, valid);
+      return {native::read<size>(source + part * size)...};
+    }
+  }
+
+  static ADJGEN_INLINE void write(Number* target, Pack<Number> values, Lane lane, bool valid) {
+    if (!valid) return;
+    if (native::has_fast_masked_write<Register> && !lane.surely_full()) write(target, values, lane, Mask(true));
+    else (write_part(target + part * size, values.parts[part], lane.count - part * size), ...);
+  }
+
+  static ADJGEN_INLINE void write(Number* target, Pack<Number> values, Lane lane, Mask valid) {
+    valid = valid & lane.active();
+    if (!native::has_fast_masked_write<Register> && !any(!valid)) {
+      (native::write(target + part * size, values.parts[part]), ...);
+    } else if constexpr (native::has_masked_access<Register>) {
+      const auto flags = valid.flags_for<Number>();
+      (native::write_masked(target + part * size, values.parts[part], flags.parts[part]), ...);
+    } else {
+      each_true(valid, [&](int index) ADJGEN_BODY { target[index] = values[index]; });
+    }
+  }
+
+ private:
+  static ADJGEN_INLINE Register read_part(const Number* source, int count) {
+    if (count >= size) return native::read<size>(source);
+    return count > 0 ? native::read_first<Register>(source, count) : Register{};
+  }
+
+  static ADJGEN_INLINE Pack<Number> read_lanes(const Number* source, Mask valid) {
+    Pack<Number> values = Number(0);
+    each_true(valid, [&](int index) ADJGEN_BODY { values.set(index, source[index]); });
+    return values;
+  }
+
+  static ADJGEN_INLINE void write_part(Number* target, Register values, int count) {
+    if (__builtin_expect(count >= size, true)) native::write(target, values);
+    else if (count > 0) native::write_first(target, values, count);
+  }
+};
+
+// Invalid lanes read a zero of our own, which spares a branch for each. Separate loads are about as
+// quick as the gather instructions, and on some processors several times quicker.
+template <class Number>
+ADJGEN_INLINE Pack<Number> gather(const Number* source, Ints places, Mask valid) {
+  static const Number zero = 0;
+  const Ints addresses = select(valid, i64(source) + places * i64(sizeof(Number)), i64(&zero));
+  return Pack<Number>::generate([&](int lane) ADJGEN_BODY { return *reinterpret_cast<const Number*>(addresses[lane]); });
+}
+
+// ---- Views ----
+
+// `bool & bool` is an int.
+template <class T>
+ADJGEN_INLINE auto as_condition(T valid) { return Either<is_uniform<T>, bool, Mask>(valid); }
+
+template <class Element, bool repeated, bool summed>
+ADJGEN_INLINE Stored<Element>* numbers(View<Element, repeated, summed> view) {
+  return reinterpret_cast<Stored<Element>*>(view.data);
+}
+
+template <class Element, bool repeated, bool summed, class Place, class Valid = bool>
+ADJGEN_INLINE auto load(View<Element, repeated, summed> view, Place place, Valid valid = true) {
+  using Value = ValueOf<Element>;
+  if constexpr (is_uniform<Place, Valid>) {
+    return valid ? decode<Element>(numbers(view)[place]) : Value(0);
+  } else if constexpr (is_uniform<Place>) {
+    return select(valid, load(view, place, any(valid)), Value(0));
+  } else if constexpr (same<Place, Ints>) {
+    return Format<Element>::decode(gather(numbers(view), place, valid));
+  } else if constexpr (repeated && is_uniform<Valid>) {
+    return Varying<Value>(load(view, place.shift, valid));
+  } else if constexpr (repeated) {
+    return load(view, place.shift, valid & place.active());
+  } else {
+    return Format<Element>::decode(Access<Stored<Element>>::read(numbers(view) + place.first(), place, as_condition(valid)));
+  }
+}
+
+// Lanes that share a place are combined into it in order. Each worker has its own copy of the buffer,
+// so on this target `update` and `scatter` are the same.
+template <class Combine, class Element, bool repeated, bool summed, class Place, class T, class Valid = bool>
+ADJGEN_INLINE void update(View<Element, repeated, summed> view, Place place, T value, Valid valid = true) {
+  static_assert(same<Element, Stored<Element>>, "only plain numbers can be combined into");
+  using Value = ValueOf<Element>;
+  if constexpr (same<T, Zero>) {
+    if constexpr (!same<Combine, Add>) update<Combine>(view, place, Value(0), valid);
+  } else if constexpr (is_uniform<Place, T, Valid>) {
+    if (valid) view.data[place] = Combine::apply(view.data[place], Element(value));
+  } else if constexpr (same<Place, Lane> && repeated) {
+    const auto terms = select(valid, Pack<Value>(value), Combine::template identity<Value>());
+    update<Combine>(view, place.shift, across<Combine>(terms, place), any(place.active() & valid));
+  } else if constexpr (same<Place, Lane>) {
+    Element* const target = view.data + place.first();
+    const auto old = Access<Element>::read(target, place, as_condition(valid));
+    const auto terms = convert<Element>(Pack<Value>(value));
+    Access<Element>::write(target, Combine::apply(old, terms), place, as_condition(valid));
+  } else {
+    const Ints places = place;
+    const Pack<Value> terms = value;
+    each_true(valid, [&](int lane) ADJGEN_BODY { update<Combine>(view, places[lane], terms[lane]); });
+  }
+}
+
+template <class Element, bool repeated, bool summed, class Place, class T, class Valid = bool>
+ADJGEN_INLINE void store(View<Element, repeated, summed> view, Place place, T value, Valid valid = true) {
+  if constexpr (summed) {
+    update<Add>(view, place, value, valid);
+  } else if constexpr (is_uniform<Place, T, Valid>) {
+    if (valid) numbers(view)[place] = encode<Element>(value);
+  } else {
+    const auto stored = Format<Element>::encode(Varying<ValueOf<Element>>(lowered(value)));
+    if constexpr (same<Place, Lane>) {
+      Access<Stored<Element>>::write(numbers(view) + place.first(), stored, place, as_condition(valid));
+    } else {
+      const Ints places = place;
+      each_true(valid, [&](int lane) ADJGEN_BODY { numbers(view)[places[lane]] = stored[lane]; });
+    }
+  }
+}
+
+template <class Value, class Place, class Valid = bool>
+ADJGEN_INLINE auto load(EmptyView<Value>, Place, Valid = true) {
+  if constexpr (same<Value, Zero> || is_uniform<Place, Valid>) return Value{};
+  else return Varying<Value>(Value{});
+}
+
+template <class Value, class... Ignored>
+ADJGEN_INLINE void store(EmptyView<Value>, Ignored...) {}
+
+template <class Combine, class Value, class... Ignored>
+ADJGEN_INLINE void update(EmptyView<Value>, Ignored...) {}
+
+template <class Combine, class... Arguments>
+ADJGEN_INLINE void scatter(Arguments... arguments) { update<Combine>(arguments...); }
+
+// Keeps the lowest number, so that the error does not depend on which worker is first.
+ADJGEN_RARE void record_fault(i64* fault, i64 number) {
+  i64 seen = __atomic_load_n(fault, __ATOMIC_RELAXED);
+  while ((seen == 0 || number < seen) &&
+         !__atomic_compare_exchange_n(fault, &seen, number, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {}
+}
+
+template <class Condition>
+ADJGEN_INLINE void report(const Context& context, i64 number, Condition condition) {
+  if (any(condition)) record_fault(context.fault, number);
+}
+
+}  // namespace adjgen

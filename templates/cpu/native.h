@@ -1,0 +1,352 @@
+// One SIMD register. This is the only file that knows instruction sets, and it falls back on plain C++.
+// No system header is included anywhere: they are slow to parse, and their macros could clash with a spec.
+#pragma once
+
+#include "common/arguments.h"
+
+#define ADJGEN_BODY __attribute__((always_inline))
+#define ADJGEN_INLINE inline ADJGEN_BODY
+#define ADJGEN_FUNCTION static inline
+#define ADJGEN_RARE static __attribute__((noinline, cold, unused))
+
+// Tests set this to run the widest layout on a machine without it.
+#ifndef ADJGEN_REGISTER_BYTES
+#if defined(__AVX512DQ__)
+#define ADJGEN_REGISTER_BYTES 64
+#elif defined(__AVX2__)
+#define ADJGEN_REGISTER_BYTES 32
+#else
+#define ADJGEN_REGISTER_BYTES 16
+#endif
+#endif
+
+// ADJGEN_X86 is the width for which x86 builtins are used, or 0.
+#if ADJGEN_REGISTER_BYTES == 64 && defined(__AVX512DQ__)
+#define ADJGEN_X86 512
+#elif ADJGEN_REGISTER_BYTES == 32 && defined(__AVX2__)
+#define ADJGEN_X86 256
+#elif ADJGEN_REGISTER_BYTES == 16 && defined(__SSE2__)
+#define ADJGEN_X86 128
+#else
+#define ADJGEN_X86 0
+#endif
+
+#ifdef __has_builtin
+#define ADJGEN_HAS(builtin) __has_builtin(builtin)
+#else
+#define ADJGEN_HAS(builtin) 0
+#endif
+
+// Returns what the builtin for the precision of `Register` gives.
+#define ADJGEN_RETURN_EITHER(for_float, for_double, ...)                                  \
+  if constexpr (sizeof(ElementOf<Register>) == 4) return __builtin_##for_float(__VA_ARGS__); \
+  else return __builtin_##for_double(__VA_ARGS__)
+
+namespace adjgen {
+
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned;
+using u64 = unsigned long long;
+
+template <class A, class B> constexpr bool same = false;
+template <class A> constexpr bool same<A, A> = true;
+
+template <bool condition, class A, class B> struct Choice { using type = A; };
+template <class A, class B> struct Choice<false, A, B> { using type = B; };
+template <bool condition, class A, class B> using Either = typename Choice<condition, A, B>::type;
+
+// Count<3> is Sequence<0, 1, 2>. Expanding one unrolls a loop far more cheaply than the optimiser does.
+template <int... index> struct Sequence {};
+template <int size, int... index> struct Counter : Counter<size - 1, size - 1, index...> {};
+template <int... index> struct Counter<0, index...> { using type = Sequence<index...>; };
+template <int size> using Count = typename Counter<size>::type;
+
+template <class To, class From>
+ADJGEN_INLINE To reinterpret(From value) {
+  To result;
+  __builtin_memcpy(&result, &value, sizeof result);
+  return result;
+}
+
+namespace native {
+
+constexpr int register_bytes = ADJGEN_REGISTER_BYTES;
+
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA) || defined(__FP_FAST_FMA) || ADJGEN_X86 == 512
+constexpr bool has_fma = true;
+#else
+constexpr bool has_fma = false;
+#endif
+
+template <class Element, int size>
+struct VectorOf { typedef Element type __attribute__((vector_size(sizeof(Element) * size))); };
+template <class Element, int size> using Vector = typename VectorOf<Element, size>::type;
+
+template <class T> T by_value(T);
+template <class Register> using ElementOf = decltype(by_value(Register{}[0]));
+template <class Register> constexpr int size_of = sizeof(Register) / sizeof(ElementOf<Register>);
+template <class Register> using HalfOf = Vector<ElementOf<Register>, size_of<Register> / 2>;
+
+// ---- Rearranging ----
+
+template <class Register, class Function, int... index>
+ADJGEN_INLINE Register generate(Function function, Sequence<index...>) { return Register{function(index)...}; }
+
+template <class Register, class Function>
+ADJGEN_INLINE Register generate(Function function) {
+  return generate<Register>(function, Count<size_of<Register>>{});
+}
+
+// Indices count through `a` and then `b`.
+template <int... index, class Register>
+ADJGEN_INLINE auto shuffle(Register a, Register b) {
+#if ADJGEN_HAS(__builtin_shufflevector)
+  return __builtin_shufflevector(a, b, index...);
+#else
+  constexpr int size = size_of<Register>;
+  if constexpr (sizeof...(index) == size) return __builtin_shuffle(a, b, decltype(a < b){index...});
+  else return Vector<ElementOf<Register>, sizeof...(index)>{(index < size ? a : b)[index % size]...};
+#endif
+}
+
+template <class Half, int... index>
+ADJGEN_INLINE auto join(Half low, Half high, Sequence<index...>) { return shuffle<index...>(low, high); }
+
+template <class Half>
+ADJGEN_INLINE auto join(Half low, Half high) { return join(low, high, Count<2 * size_of<Half>>{}); }
+
+template <int which, class Register>
+ADJGEN_INLINE HalfOf<Register> half(const Register& whole) {
+  HalfOf<Register> result;
+  __builtin_memcpy(&result, reinterpret_cast<const char*>(&whole) + which * sizeof result, sizeof result);
+  return result;
+}
+
+// ---- Arithmetic on a full register of `real` ----
+
+ADJGEN_INLINE float scalar_fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
+ADJGEN_INLINE double scalar_fma(double a, double b, double c) { return __builtin_fma(a, b, c); }
+ADJGEN_INLINE float scalar_sqrt(float x) { return __builtin_sqrtf(x); }
+ADJGEN_INLINE double scalar_sqrt(double x) { return __builtin_sqrt(x); }
+
+// Clang vectorises the lane-by-lane forms by itself, and renames its builtins from version to version.
+#if defined(__clang__)
+#define ADJGEN_GCC_X86 0
+#else
+#define ADJGEN_GCC_X86 ADJGEN_X86
+#if defined(__aarch64__) && ADJGEN_REGISTER_BYTES == 16
+#define ADJGEN_GCC_NEON
+#endif
+#endif
+
+constexpr int current_rounding = 4;  // an operand of AVX-512 builtins
+
+template <class Register>
+ADJGEN_INLINE Register fma(Register a, Register b, Register c) {
+  if constexpr (!has_fma) {
+    return a * b + c;
+  } else {
+#if ADJGEN_GCC_X86 == 512
+    ADJGEN_RETURN_EITHER(ia32_vfmaddps512_mask, ia32_vfmaddpd512_mask, a, b, c, -1, current_rounding);
+#elif ADJGEN_GCC_X86 == 256 && defined(__FMA__)
+    ADJGEN_RETURN_EITHER(ia32_vfmaddps256, ia32_vfmaddpd256, a, b, c);
+#elif ADJGEN_GCC_X86 == 128 && defined(__FMA__)
+    ADJGEN_RETURN_EITHER(ia32_vfmaddps, ia32_vfmaddpd, a, b, c);
+#elif defined(ADJGEN_GCC_NEON)
+    ADJGEN_RETURN_EITHER(aarch64_fmav4sf, aarch64_fmav2df, a, b, c);
+#elif ADJGEN_HAS(__builtin_elementwise_fma)
+    return __builtin_elementwise_fma(a, b, c);
+#elif defined(__clang__)
+#pragma clang fp contract(on)
+    return a * b + c;
+#else
+    return generate<Register>([&](int index) ADJGEN_BODY { return scalar_fma(a[index], b[index], c[index]); });
+#endif
+  }
+}
+
+template <class Register>
+ADJGEN_INLINE Register sqrt(Register x) {
+#if ADJGEN_GCC_X86 == 512
+  ADJGEN_RETURN_EITHER(ia32_sqrtps512_mask, ia32_sqrtpd512_mask, x, x, -1, current_rounding);
+#elif ADJGEN_GCC_X86 == 256
+  ADJGEN_RETURN_EITHER(ia32_sqrtps256, ia32_sqrtpd256, x);
+#elif ADJGEN_GCC_X86 == 128
+  ADJGEN_RETURN_EITHER(ia32_sqrtps, ia32_sqrtpd, x);
+#elif defined(ADJGEN_GCC_NEON)
+  ADJGEN_RETURN_EITHER(aarch64_sqrtv4sf, aarch64_sqrtv2df, x);
+#elif ADJGEN_HAS(__builtin_elementwise_sqrt)
+  return __builtin_elementwise_sqrt(x);
+#else
+  return generate<Register>([&](int index) ADJGEN_BODY { return scalar_sqrt(x[index]); });
+#endif
+}
+
+// The values are x86's, with the inexact exception off.
+enum Rounding { to_nearest_even = 8, downwards = 9, upwards = 10 };
+
+template <Rounding rounding, class Register>
+ADJGEN_INLINE Register round(Register x) {
+#if ADJGEN_X86 == 512
+  ADJGEN_RETURN_EITHER(ia32_rndscaleps_mask, ia32_rndscalepd_mask, x, rounding, x, -1, current_rounding);
+#elif ADJGEN_X86 == 256
+  ADJGEN_RETURN_EITHER(ia32_roundps256, ia32_roundpd256, x, rounding);
+#else
+  // From `whole` upwards there are only integers, so adding it rounds.
+  constexpr ElementOf<Register> whole = sizeof(x[0]) == 4 ? 0x1p23 : 0x1p52;
+  using Bits = decltype(x < x);
+  const Bits sign = Bits(x) & Bits(-Register{});
+  const Register size = Register(Bits(x) ^ sign);
+  Register result = Register(Bits(size < whole ? size + whole - whole : size) | sign);
+  if constexpr (rounding == downwards) result = result > x ? result - 1 : result;
+  if constexpr (rounding == upwards) result = result < x ? result + 1 : result;
+  return Register(Bits(result) | sign);
+#endif
+}
+
+// These two give `b` if either operand is NaN. They also take integers.
+template <class Register>
+ADJGEN_INLINE Register larger(Register a, Register b) {
+  if constexpr (same<ElementOf<Register>, real>) {
+#if ADJGEN_GCC_X86 == 512
+    ADJGEN_RETURN_EITHER(ia32_maxps512_mask, ia32_maxpd512_mask, a, b, a, -1, current_rounding);
+#elif ADJGEN_GCC_X86 == 256
+    ADJGEN_RETURN_EITHER(ia32_maxps256, ia32_maxpd256, a, b);
+#endif
+  }
+  return a > b ? a : b;
+}
+
+template <class Register>
+ADJGEN_INLINE Register smaller(Register a, Register b) {
+  if constexpr (same<ElementOf<Register>, real>) {
+#if ADJGEN_GCC_X86 == 512
+    ADJGEN_RETURN_EITHER(ia32_minps512_mask, ia32_minpd512_mask, a, b, a, -1, current_rounding);
+#elif ADJGEN_GCC_X86 == 256
+    ADJGEN_RETURN_EITHER(ia32_minps256, ia32_minpd256, a, b);
+#endif
+  }
+  return a < b ? a : b;
+}
+
+// ---- Masks: registers whose elements are 0 or -1 ----
+
+// Bit i is element i.
+template <class Register>
+ADJGEN_INLINE u64 to_bits(Register mask) {
+  using Floats [[maybe_unused]] = Vector<Either<sizeof(mask[0]) == 4, float, double>, size_of<Register>>;
+#if ADJGEN_X86 == 512
+  ADJGEN_RETURN_EITHER(ia32_cvtd2mask512, ia32_cvtq2mask512, mask);
+#elif ADJGEN_X86 == 256
+  ADJGEN_RETURN_EITHER(ia32_movmskps256, ia32_movmskpd256, Floats(mask));
+#elif ADJGEN_X86 == 128
+  ADJGEN_RETURN_EITHER(ia32_movmskps, ia32_movmskpd, Floats(mask));
+#else
+  u64 bits = 0;
+  for (int index = 0; index < size_of<Register>; ++index) bits |= mask[index] & (1 << index);
+  return bits;
+#endif
+}
+
+template <class Register>
+ADJGEN_INLINE bool any(Register mask) {
+  if constexpr (ADJGEN_X86 != 0 && sizeof mask == register_bytes) {
+    return to_bits(mask) != 0;
+  } else if constexpr (sizeof mask > sizeof(u64)) {
+    return any(half<0>(mask) | half<1>(mask));
+  } else {
+    return reinterpret<u64>(mask) != 0;
+  }
+}
+
+// ---- Memory ----
+
+// Unlike memcpy, this keeps the element's type, so a store is known not to change a pointer or a size.
+template <class Element, int size>
+struct Unaligned { typedef Element type __attribute__((vector_size(sizeof(Element) * size), aligned(1))); };
+
+template <int size, class Element>
+ADJGEN_INLINE Vector<Element, size> read(const Element* source) {
+  return *reinterpret_cast<const typename Unaligned<Element, size>::type*>(source);
+}
+
+template <class Element, class Register>
+ADJGEN_INLINE void write(Element* target, Register values) {
+  *reinterpret_cast<typename Unaligned<Element, size_of<Register>>::type*>(target) = values;
+}
+
+template <class Register>
+constexpr bool has_masked_access =
+    ADJGEN_X86 >= 256 && sizeof(Register) == register_bytes && sizeof(ElementOf<Register>) >= 4;
+
+// These two exist where `has_masked_access`. The mask's elements are as wide as the register's.
+template <class Register, class Flags>
+ADJGEN_INLINE Register read_masked(const void* source, Flags mask) {
+  using Float = Either<sizeof(mask[0]) == 4, float, double>;
+  using Floats = Vector<Float, size_of<Register>>;
+  return Register([&]() ADJGEN_BODY -> Floats {
+#if ADJGEN_X86 == 512
+    ADJGEN_RETURN_EITHER(ia32_loadups512_mask, ia32_loadupd512_mask, (const Float*)source, Floats{}, to_bits(mask));
+#elif ADJGEN_X86 == 256
+    ADJGEN_RETURN_EITHER(ia32_maskloadps256, ia32_maskloadpd256, (const Floats*)source, mask);
+#endif
+  }());
+}
+
+template <class Register, class Flags>
+ADJGEN_INLINE void write_masked(void* target, Register values, Flags mask) {
+  using Float = Either<sizeof(mask[0]) == 4, float, double>;
+  using Floats [[maybe_unused]] = Vector<Float, size_of<Register>>;
+#if ADJGEN_X86 == 512
+  ADJGEN_RETURN_EITHER(ia32_storeups512_mask, ia32_storeupd512_mask, (Float*)target, Floats(values), to_bits(mask));
+#elif ADJGEN_X86 == 256
+  ADJGEN_RETURN_EITHER(ia32_maskstoreps256, ia32_maskstorepd256, (Floats*)target, mask, Floats(values));
+#endif
+}
+
+// AMD's masked stores of AVX2 take longer than a few plain ones behind well-predicted branches.
+template <class Register>
+constexpr bool has_fast_masked_write = ADJGEN_X86 == 512 && has_masked_access<Register>;
+
+// These two take fewer elements than the register holds.
+template <class Register, class Element>
+ADJGEN_FUNCTION Register read_first(const Element* source, int count) {
+  return generate<Register>([&](int index) ADJGEN_BODY { return index < count ? source[index] : Element(0); });
+}
+
+template <class Element, class Register>
+ADJGEN_INLINE void write_first(Element* target, Register values, int count) {
+  constexpr int middle = size_of<Register> / 2;
+  if constexpr (middle == 1) {
+    if (count & 1) *target = values[0];
+  } else {
+    auto rest = half<0>(values);
+    if (count & middle) {
+      write(target, rest);
+      rest = half<1>(values);
+    }
+    write_first(target + (count & middle), rest, count);
+  }
+}
+
+// ---- Half precision, for a full register of float ----
+
+#if (ADJGEN_X86 == 256 && defined(__F16C__) && ADJGEN_HAS(__builtin_ia32_vcvtph2ps256)) || \
+    (ADJGEN_X86 == 512 && ADJGEN_HAS(__builtin_ia32_vcvtph2ps512_mask))
+#define ADJGEN_CONVERTS_HALVES
+using FloatRegister = Vector<float, register_bytes / 4>;
+using HalfRegister = Vector<short, register_bytes / 4>;
+#if ADJGEN_X86 == 512
+ADJGEN_INLINE FloatRegister from_halves(HalfRegister halves) {
+  return __builtin_ia32_vcvtph2ps512_mask(halves, FloatRegister{}, -1, current_rounding);
+}
+ADJGEN_INLINE HalfRegister to_halves(FloatRegister x) { return __builtin_ia32_vcvtps2ph512_mask(x, 0, HalfRegister{}, -1); }
+#else
+ADJGEN_INLINE FloatRegister from_halves(HalfRegister halves) { return __builtin_ia32_vcvtph2ps256(halves); }
+ADJGEN_INLINE HalfRegister to_halves(FloatRegister x) { return __builtin_ia32_vcvtps2ph256(x, 0); }
+#endif
+#endif
+
+}  // namespace native
+}  // namespace adjgen

@@ -1,0 +1,135 @@
+// Reductions across lanes and over steps.
+#pragma once
+
+#include "cpu/arithmetic.h"
+#include "cpu/integers.h"
+
+namespace adjgen {
+
+// `identity` takes a scalar type; `apply` takes scalars or packs.
+struct Add {
+  template <class Scalar> static constexpr Scalar identity() { return 0; }
+  template <class T> static ADJGEN_INLINE T apply(T a, T b) { return a + b; }
+};
+
+struct Multiply {
+  template <class Scalar> static constexpr Scalar identity() { return 1; }
+  template <class T> static ADJGEN_INLINE T apply(T a, T b) { return a * b; }
+};
+
+struct Max {
+  template <class Scalar> static constexpr Scalar identity() {
+    if constexpr (same<Scalar, i64>) return least_integer;
+    else return -infinity;
+  }
+  template <class T> static ADJGEN_INLINE T apply(T a, T b) { return maximum(a, b); }
+};
+
+struct Min {
+  template <class Scalar> static constexpr Scalar identity() {
+    if constexpr (same<Scalar, i64>) return greatest_integer;
+    else return infinity;
+  }
+  template <class T> static ADJGEN_INLINE T apply(T a, T b) { return minimum(a, b); }
+};
+
+// ---- Across lanes ----
+
+template <class Element> using OnePart = Pack<Element, Sequence<0>>;
+
+template <class Combine, int first, int count, class Element>
+ADJGEN_INLINE OnePart<Element> combine_parts(Pack<Element> values) {
+  if constexpr (count == 1) return values.parts[first];
+  else return Combine::apply(combine_parts<Combine, first, count / 2>(values),
+                             combine_parts<Combine, first + count / 2, count / 2>(values));
+}
+
+template <class Combine, int distance, class Element, int... index>
+ADJGEN_INLINE Element combine_within(OnePart<Element> values, Sequence<index...> indices) {
+  if constexpr (distance == 0) {
+    return values[0];
+  } else {
+    const OnePart<Element> partners = native::shuffle<(index ^ distance)...>(values.parts[0], values.parts[0]);
+    return combine_within<Combine, distance / 2>(Combine::apply(values, partners), indices);
+  }
+}
+
+template <class Combine, class Element>
+ADJGEN_INLINE Element combine_lanes(Pack<Element> values) {
+  constexpr int size = part_size<Element>;
+  return combine_within<Combine, size / 2>(combine_parts<Combine, 0, lanes / size>(values), Count<size>{});
+}
+
+template <class Combine, class T>
+ADJGEN_INLINE auto identity_where_inactive(T value, Lane lane) {
+  return select(lane.active(), value, Combine::template identity<Uniform<T>>());
+}
+
+template <class Combine, class T>
+ADJGEN_INLINE auto across(T value, Lane lane) {
+  if constexpr (same<T, Zero>) return value;
+  else return combine_lanes<Combine>(identity_where_inactive<Combine>(value, lane));
+}
+
+// ---- Over steps ----
+
+template <class Combine, class T, bool wanted = true, bool nonzero = true>
+struct Running {
+  static constexpr bool flushes = wanted && nonzero && same<Combine, Add> && same<Uniform<T>, real>;
+
+  template <class Value>
+  ADJGEN_INLINE void add(Value value) {
+    if constexpr (wanted && nonzero && !(same<Value, Zero> && same<Combine, Add>)) {
+      recent = Combine::apply(recent, T(lowered(value)));
+    }
+  }
+
+  // Leaves -0 behind: the compiler may drop an addition of that, but not of +0.
+  ADJGEN_INLINE void flush() {
+    if constexpr (flushes) {
+      earlier = earlier + cast<double>(recent);
+      recent = real(-0.0);
+    }
+  }
+
+  ADJGEN_INLINE auto value() const {
+    if constexpr (!nonzero) return Zero{};
+    else if constexpr (!wanted) return T(0);
+    else if constexpr (flushes) return cast<real>(earlier + cast<double>(recent));
+    else return recent;
+  }
+
+  T recent = Combine::template identity<Uniform<T>>();
+  Either<is_uniform<T>, double, Pack<double>> earlier = -0.0;
+};
+
+template <class Combine, class T, bool wanted = true, bool nonzero = true>
+struct Total {
+  static constexpr bool flushes = Running<Combine, T, wanted, nonzero>::flushes;
+
+  template <class Value>
+  ADJGEN_INLINE void add(Value value, Lane lane) {
+    if constexpr (wanted && nonzero && !(same<Value, Zero> && same<Combine, Add>)) {
+      recent = Combine::apply(recent, identity_where_inactive<Combine>(Varying<T>(lowered(value)), lane));
+    }
+  }
+
+  ADJGEN_INLINE void flush() {
+    if constexpr (flushes) {
+      earlier += combine_lanes<Add>(recent);
+      recent = real(-0.0);
+    }
+  }
+
+  ADJGEN_INLINE auto value() const {
+    if constexpr (!nonzero) return Zero{};
+    else if constexpr (!wanted) return T(0);
+    else if constexpr (flushes) return real(earlier + combine_lanes<Add>(recent));
+    else return combine_lanes<Combine>(recent);
+  }
+
+  Varying<T> recent = Combine::template identity<T>();
+  double earlier = -0.0;
+};
+
+}  // namespace adjgen

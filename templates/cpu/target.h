@@ -1,0 +1,12 @@
+// The CPU target: a worker is a thread, and its lanes are ADJGEN_PARTS SIMD registers.
+// docs/targets.md describes the interface.
+#pragma once
+
+#include "cpu/exponential.h"
+#include "cpu/launch.h"
+#include "cpu/logarithm.h"
+#include "cpu/rows.h"
+#include "cpu/trigonometry.h"
+
+// This builds on the functions above.
+#include "common/special.h"
