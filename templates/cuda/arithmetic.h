@@ -5,16 +5,8 @@
 
 namespace adjgen {
 
-using u32 = unsigned;
-using u64 = unsigned long long;
-
-constexpr real infinity = __builtin_bit_cast(float, 0x7f800000);
-constexpr real not_a_number = __builtin_bit_cast(float, 0x7fc00000);
-constexpr i64 greatest_integer = 0x7fffffffffffffff;
-constexpr i64 least_integer = -greatest_integer - 1;
-
 template <class To, class From>
-ADJGEN_INLINE To same_bits(From value) { return __builtin_bit_cast(To, value); }
+ADJGEN_INLINE To cast(From value) { return To(value); }
 
 template <class Condition, class A, class B>
 ADJGEN_INLINE Common<A, B> select(Condition condition, A a, B b) {
@@ -38,7 +30,7 @@ ADJGEN_INLINE auto minimum(A a, B b) {
 
 template <class T>
 ADJGEN_INLINE auto abs(T x) {
-  if constexpr (is_same<Plain<T>, i64>) return i64(x < 0 ? -u64(i64(x)) : u64(i64(x)));
+  if constexpr (same<Uniform<T>, i64>) return i64(x < 0 ? -u64(i64(x)) : u64(i64(x)));
   else return ::fabs(real(x));
 }
 
@@ -65,19 +57,13 @@ ADJGEN_INLINE real fma(real a, real b, real c) { return ::fma(a, b, c); }
 // ---- Integers and conversions ----
 
 ADJGEN_INLINE i64 wrapping_multiply(i64 a, i64 b) { return i64(u64(a) * u64(b)); }
-
-ADJGEN_INLINE i64 floor_divide(i64 a, i64 b) {
-  if (b == 0 || b == -1) return wrapping_multiply(a, b);
-  const i64 quotient = a / b;
-  return quotient - (quotient * b != a && (a < 0) != (b < 0));
-}
-
+ADJGEN_INLINE i64 floor_divide(i64 a, i64 b) { return floor_quotient(a, b); }
 ADJGEN_INLINE i64 modulo(i64 a, i64 b) { return b == 0 ? 0 : i64(a - u64(floor_divide(a, b)) * b); }
 ADJGEN_INLINE i64 shift_left(i64 a, i64 count) { return u64(count) < 64 ? i64(u64(a) << count) : 0; }
 ADJGEN_INLINE i64 shift_right(i64 a, i64 count) { return a >> (u64(count) < 64 ? count : 63); }
 
 template <class T>
 ADJGEN_INLINE real to_real(T value) { return real(value); }
-ADJGEN_INLINE i64 to_integer(real x) { return abs(x) < real(0x1p63) ? i64(x) : least_integer; }
+ADJGEN_INLINE i64 to_integer(real x) { return truncated(x); }
 
 }  // namespace adjgen

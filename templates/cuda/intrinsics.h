@@ -7,8 +7,9 @@
 #define ADJGEN_SHARED __shared__
 #define ADJGEN_UNROLL _Pragma("unroll")
 #define ADJGEN_NO_UNROLL _Pragma("unroll 1")
+// Without the 1, ptxas spills a few registers whenever that lets another block fit.
 #define ADJGEN_GLOBAL(name, ...) \
-  extern "C" __global__ void __launch_bounds__(adjgen::most_lanes) name(__VA_ARGS__)
+  extern "C" __global__ void __launch_bounds__(adjgen::most_lanes, 1) name(__VA_ARGS__)
 
 namespace adjgen {
 

@@ -1,12 +1,9 @@
 // The types of varying values, and the places that tell one thread's element from the whole block's.
 #pragma once
 
-#include "common/arguments.h"
+#include "common/basics.h"
 
 namespace adjgen {
-
-template <class A, class B> constexpr bool is_same = false;
-template <class A> constexpr bool is_same<A, A> = true;
 
 constexpr int warp_size = 32;
 constexpr int most_lanes = 256;
@@ -27,7 +24,7 @@ ADJGEN_INLINE bool any(Mask mask) { return mask; }
 struct Ints {
   i64 value;
 
-  ADJGEN_INLINE explicit Ints(i64 value) : value(value) {}
+  ADJGEN_INLINE Ints(i64 value = 0) : value(value) {}
   ADJGEN_INLINE operator i64() const { return value; }
 };
 
@@ -57,12 +54,12 @@ template <class T>
 ADJGEN_INLINE typename Shifts<T>::Result operator-(Lane lane, T shift) { return lane + -i64(shift); }
 
 // The type that a value takes part in arithmetic as.
-template <class T> struct PlainType { using Type = T; };
-template <> struct PlainType<int> { using Type = i64; };
-template <> struct PlainType<Ints> { using Type = i64; };
-template <> struct PlainType<Lane> { using Type = i64; };
-template <class T> using Plain = typename PlainType<T>::Type;
+template <class T> struct UniformOf { using type = T; };
+template <> struct UniformOf<int> { using type = i64; };
+template <> struct UniformOf<Ints> { using type = i64; };
+template <> struct UniformOf<Lane> { using type = i64; };
+template <class T> using Uniform = typename UniformOf<T>::type;
 
-template <class A, class B> using Common = decltype(true ? Plain<A>() : Plain<B>());
+template <class A, class B> using Common = decltype(true ? Uniform<A>() : Uniform<B>());
 
 }  // namespace adjgen

@@ -10,7 +10,7 @@ namespace regions {
 template <class Action>
 ADJGEN_INLINE i64 with_combine(const Region& region, Action action) {
   const auto typed = [&](auto combine) ADJGEN_BODY {
-    return region.integer ? action(combine, i64()) : same_bits<i64>(action(combine, double()));
+    return region.integer ? action(combine, i64()) : reinterpret<i64>(action(combine, double()));
   };
   switch (region.combine) {
     case 0: return typed(Add());
@@ -28,7 +28,7 @@ ADJGEN_INLINE i64 identity(const Region& region) {
 
 ADJGEN_INLINE i64 apply(const Region& region, i64 a, i64 b) {
   return with_combine(region, [=](auto combine, auto kind) ADJGEN_BODY {
-    return combine.apply(same_bits<decltype(kind)>(a), same_bits<decltype(kind)>(b));
+    return combine.apply(reinterpret<decltype(kind)>(a), reinterpret<decltype(kind)>(b));
   });
 }
 

@@ -47,8 +47,8 @@ template <int size>
 ADJGEN_INLINE i64 first_offset(i64 offset, Lane lane) { return offset + (i64(lane) - index_in_warp()) * size; }
 ADJGEN_INLINE u32 active_rows(Lane lane) { return count_bits(ballot(lane.active())); }
 
-template <int first = 0, class View, class T, int size>
-ADJGEN_INLINE void load_strips(View view, i64 offset, u32 rows, Row<T, size>& row) {
+template <int first = 0, class AnyView, class T, int size>
+ADJGEN_INLINE void load_strips(AnyView view, i64 offset, u32 rows, Row<T, size>& row) {
   using Part = Strip<T, size, first>;
   Part::each_element(rows, [&](T& slot, u32 element) ADJGEN_BODY { slot = read(view, offset + element); });
   warp_barrier();
@@ -59,8 +59,8 @@ ADJGEN_INLINE void load_strips(View view, i64 offset, u32 rows, Row<T, size>& ro
   if constexpr (Part::next < size) load_strips<Part::next>(view, offset, rows, row);
 }
 
-template <int first = 0, class View, class T, int size>
-ADJGEN_INLINE void store_strips(View view, i64 offset, u32 rows, const Row<T, size>& row) {
+template <int first = 0, class AnyView, class T, int size>
+ADJGEN_INLINE void store_strips(AnyView view, i64 offset, u32 rows, const Row<T, size>& row) {
   using Part = Strip<T, size, first>;
   ADJGEN_UNROLL
   for (int column = 0; column < Part::columns; ++column) Part::own(column) = row.values[first + column];
@@ -72,29 +72,37 @@ ADJGEN_INLINE void store_strips(View view, i64 offset, u32 rows, const Row<T, si
 
 }  // namespace staging
 
-template <int size, class View>
-ADJGEN_INLINE auto load_row(View view, i64 offset, Lane lane) {
-  Row<decltype(load(view, lane)), size> row = {};
-  if constexpr (View::repeated) {
-    ADJGEN_UNROLL
-    for (int column = 0; column < size; ++column)
-      row.values[column] = load(view, offset + lane.offset * size + column, lane.active());
-  } else if constexpr (View::is_live) {
-    staging::load_strips(view, staging::first_offset<size>(offset, lane), staging::active_rows(lane), row);
-  }
+template <int size, class AnyView>
+ADJGEN_INLINE auto load_row(AnyView view, i64 offset, Lane lane) {
+  Row<decltype(load(view, lane)), size> row;
+  staging::load_strips(view, staging::first_offset<size>(offset, lane), staging::active_rows(lane), row);
   return row;
 }
 
-template <class View, class... Values>
-ADJGEN_INLINE void store_row(View view, i64 offset, Lane lane, Values... values) {
+template <int size, class Element>
+ADJGEN_INLINE auto load_row(InputView<Element, true> view, i64 offset, Lane lane) {
+  Row<ValueOf<Element>, size> row;
+  ADJGEN_UNROLL
+  for (int column = 0; column < size; ++column) row.values[column] = load(view, offset + lane.offset * size + column);
+  return row;
+}
+
+template <int size, class Value>
+ADJGEN_INLINE Row<Value, size> load_row(EmptyView<Value>, i64, Lane) { return {}; }
+
+template <class Element, bool repeated, bool summed, class... Values>
+ADJGEN_INLINE void store_row(View<Element, repeated, summed> view, i64 offset, Lane lane, Values... values) {
   constexpr int size = sizeof...(values);
-  if constexpr (View::repeated) {
+  if constexpr (repeated) {
     lane.offset = offset + lane.offset * size;
     ((store(view, lane, values), ++lane.offset), ...);
-  } else if constexpr (View::is_live) {
-    const Row<Value<View>, size> row = {{Value<View>(values)...}};
+  } else {
+    const Row<ValueOf<Element>, size> row = {{ValueOf<Element>(values)...}};
     staging::store_strips(view, staging::first_offset<size>(offset, lane), staging::active_rows(lane), row);
   }
 }
+
+template <class Value, class... Ignored>
+ADJGEN_INLINE void store_row(EmptyView<Value>, Ignored...) {}
 
 }  // namespace adjgen

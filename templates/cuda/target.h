@@ -7,19 +7,15 @@
 #define ADJGEN_FUNCTION ADJGEN_INLINE
 #define ADJGEN_KERNEL ADJGEN_INLINE
 
-#include "common/arguments.h"
-#include "cuda/lanes.h"
-#include "cuda/arithmetic.h"
-#include "cuda/trigonometry.h"
-#include "common/special.h"
-#include "cuda/reductions.h"
-#include "cuda/views.h"
-#include "cuda/memory.h"
-#include "cuda/rows.h"
 #include "cuda/loops.h"
 #include "cuda/regions.h"
+#include "cuda/rows.h"
+#include "cuda/trigonometry.h"
+
+// This builds on the functions above.
+#include "common/special.h"
 
 #define ADJGEN_ENTRY(kernel)                                                  \
   ADJGEN_GLOBAL(kernel, const adjgen::Instance pass, adjgen::Launch launch) { \
-    pass.kernel(adjgen::Worker{launch, adjgen::block_index()});               \
+    pass.kernel(adjgen::Worker{adjgen::block_index(), launch});               \
   }

@@ -19,7 +19,7 @@ ADJGEN_INLINE Reduced reduce_moderate(float x) {
   const float shifted = ::fma(x, 0x1.45f306p-1f, rounder), whole = shifted - rounder;
   float rest = ::fma(whole, -0x1.921fb4p0f, x);
   rest = ::fma(whole, -0x1.4442d0p-24f, rest);
-  return {same_bits<int>(shifted), ::fma(whole, -0x1.84698ap-48f, rest)};
+  return {reinterpret<int>(shifted), ::fma(whole, -0x1.84698ap-48f, rest)};
 }
 
 // The binary digits of 2/pi, behind a word of zeros.
@@ -33,7 +33,7 @@ ADJGEN_INLINE u32 digits_from(u32 position) {
 
 // Multiplies by the 96 digits of 2/pi that matter at x's exponent: earlier ones add only whole turns.
 ADJGEN_INLINE Reduced reduce_huge(float x) {
-  const u32 bits = same_bits<u32>(x), position = (bits >> 23 & 0xff) - 120;
+  const u32 bits = reinterpret<u32>(x), position = (bits >> 23 & 0xff) - 120;
   const u64 significand = (bits & 0x7fffff) | 0x800000;
   u64 turns = significand * (u64(digits_from(position)) << 32 | digits_from(position + 32)) +
               (significand * digits_from(position + 64) >> 32);  // in units of 2^-62 quarter turns

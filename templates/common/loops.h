@@ -1,0 +1,34 @@
+// Serial loops. The target declares `minimum` before it includes this file.
+#pragma once
+
+#include "common/basics.h"
+
+namespace adjgen {
+
+// How many terms a sum gathers in `real` before it moves them to a double.
+constexpr int flush_steps = 64;
+
+// Calls `body(step)` for each step below `steps`, and flushes between runs of them but not at the end.
+template <class Body, class... Sums>
+ADJGEN_INLINE void each_step(i64 steps, Body body, Sums&... sums) {
+  for (i64 step = 0;;) {
+    const i64 stop = (Sums::flushes || ...) ? minimum(steps, step + flush_steps) : steps;
+    for (; step < stop; ++step) body(step);
+    if (stop == steps) return;
+    (sums.flush(), ...);
+  }
+}
+
+template <class Body, class... Sums>
+ADJGEN_INLINE void each(i64 begin, i64 end, Body body, Sums&... sums) {
+  each_step(end - begin, [&](i64 step) ADJGEN_BODY { body(begin + step); }, sums...);
+  (sums.flush(), ...);
+}
+
+template <class Body, class... Sums>
+ADJGEN_INLINE void each_reversed(i64 begin, i64 end, Body body, Sums&... sums) {
+  each_step(end - begin, [&](i64 step) ADJGEN_BODY { body(end - 1 - step); }, sums...);
+  (sums.flush(), ...);
+}
+
+}  // namespace adjgen
