@@ -1,12 +1,10 @@
 """Works out all that a call needs but its addresses. Nothing here knows whose arrays they are."""
 
 from collections.abc import Mapping, Sequence, Set
-from functools import cache, partial
 from typing import Any, NamedTuple
 
 from .batching import Argument, merge_batch
 from .binding import Binding, Bound, deciding_names, parameters
-from .cache import read_source
 from .description import Fault, Operand, Pass, Schedule, Signature
 from .device import Device, Job, Runner
 from .elements import arithmetic, storage
@@ -56,7 +54,7 @@ class Planner:
         inputs = [Operand(array.name, like=array.name) for array in signature.inputs]
         self.arguments = (*description.incoming, *inputs)
         self._schedules = {schedule.kind: schedule for schedule in description.schedules}
-        self._read_source = cache(partial(read_source, description))
+        self._sources: dict[str, str] = {}
 
     def free_attributes(self) -> set[str]:
         """The float attrs that only kernels read, so that one plan serves all their values."""
@@ -124,6 +122,13 @@ class Planner:
         ) + self._read_source(device.suffix)
         faults = tuple(Fault(error, f"{self.name}: {message}") for error, message in self.description.faults)
         return device.prepare(Job(self.name, source, tuple(steps.steps), steps.workspace_bytes, faults))
+
+    def _read_source(self, suffix: str) -> str:
+        from .cache import read_source  # its imports would double the time to import a package
+
+        if suffix not in self._sources:
+            self._sources[suffix] = read_source(self.description, suffix)
+        return self._sources[suffix]
 
 
 def _result_layout(result: Operand, bound: Bound, ordering: Ordering, request: Request) -> Layout:
