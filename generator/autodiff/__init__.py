@@ -1,0 +1,5 @@
+"""Reverse-mode differentiation, from one program to the next."""
+
+from .passes import derive_passes
+
+__all__ = ["derive_passes"]

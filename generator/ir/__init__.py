@@ -1,0 +1,1 @@
+"""The intermediate representation: one interned graph of expressions over named indices."""

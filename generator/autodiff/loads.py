@@ -1,0 +1,62 @@
+"""z[i] = a[s(i)] sends Σᵢ [j = s(i)] z̄[i] to a[j].
+
+The equation is solved for i where it can be, which gives a plain or shifted read. Otherwise it
+stays in the sum's guard, and the scheduler makes a scatter of it.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from ..ir.algebra import equal, integer
+from ..ir.binding import positions
+from ..ir.logic import all_of
+from ..ir.nodes import Array, Constant, Index, Load, Node, in_order
+from ..ir.program import Piece
+from .flow import Flow, merge
+
+Reads = Sequence[tuple[Load, Flow]]
+_MOST_UNREAD_POSITIONS = 16
+_MOST_PIECES = 1024
+
+
+def gather_flows(array: Array, reads: Reads, fixed: Sequence[int] = ()) -> Flow:
+    """The flow into the array, over its own indices, leaving out the `fixed` axes."""
+    return merge([_onto_array(array, load, flow, fixed) for load, flow in reads])
+
+
+def _onto_array(array: Array, load: Load, flow: Flow, fixed: Sequence[int]) -> Flow:
+    renaming: dict[Index, Node] = {}
+    equations = []
+    for axis, (own, subscript) in enumerate(zip(array.indices, load.subscripts, strict=True)):
+        if axis in fixed:
+            continue
+        if isinstance(subscript, Index) and subscript.extent is own.extent and subscript not in renaming:
+            renaming[subscript] = own
+        else:
+            position = Index.unused(own.extent, [*load.free, *renaming])
+            renaming[position] = own
+            equations.append(equal(position, subscript))
+    return flow.where(all_of(equations)).summed(in_order(load.free.difference(renaming))).renamed(renaming)
+
+
+def gradient_pieces(array: Array, reads: Reads) -> tuple[Piece, ...]:
+    """An argument's gradient, unrolled along the axes that were only read at constant subscripts."""
+    fixed: list[int] = []
+    pieces = 1
+    for axis, index in enumerate(array.indices):
+        used = {load.subscripts[axis] for load, _ in reads}
+        if isinstance(index.extent, Constant) and all(isinstance(subscript, Constant) for subscript in used):
+            extent = int(index.extent.value)
+            if extent <= 2 * len(used) + _MOST_UNREAD_POSITIONS and 0 < pieces * extent <= _MOST_PIECES:
+                fixed.append(axis)
+                pieces *= extent
+    by_position = defaultdict(list)
+    for load, flow in reads:
+        by_position[tuple(load.subscripts[axis].detail for axis in fixed)].append((load, flow))
+    result = []
+    for position in positions(array.indices[axis].extent for axis in fixed):
+        constants = dict(zip(fixed, map(integer, position), strict=True))
+        subscripts = tuple(constants.get(axis, index) for axis, index in enumerate(array.indices))
+        flow = gather_flows(array, by_position[position], fixed).inside(array.indices)
+        result.append(Piece(subscripts, flow.masked()))
+    return tuple(result)

@@ -1,0 +1,111 @@
+"""The reverse sweep.
+
+A node stands for an array over its free indices, and so does its adjoint. An operand with fewer
+indices was broadcast, so what it receives is summed over the rest.
+
+A recurrence h = f(h) has the adjoint recurrence h̄ = (what its readers send), and f is one of those
+readers, seeded with h̄. Since f reads an earlier step, h̄ reads a later one.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+
+from ..ir.binding import load
+from ..ir.logic import TRUE
+from ..ir.nodes import (
+    Argument,
+    Array,
+    Call,
+    Definition,
+    Index,
+    Load,
+    Node,
+    Reduce,
+    State,
+    in_order,
+    states_below,
+    walk,
+)
+from ..ir.program import Piece
+from . import elementwise, reductions
+from .flow import Flow, merge
+from .loads import gather_flows, gradient_pieces
+
+Seeds = Sequence[tuple[Node, Node]]
+
+
+def gradients(seeds: Seeds, targets: Sequence[Argument], names: dict[Node, str]) -> list[tuple[Piece, ...]]:
+    """Each target's gradient, given pairs of a value and its incoming gradient. Adds to `names`."""
+    states = [state for state in states_below([value for value, _ in seeds]) if state.kind == "real"]
+    # A second, boolean recurrence records which steps a gradient reaches, unless it reaches all.
+    partly_reached: set[State] = set()
+    while True:
+        sweep = _Sweep(seeds, targets, states, partly_reached)
+        if not sweep.found_partly_reached:
+            break
+        partly_reached |= sweep.found_partly_reached
+    for node, adjoint in sweep.adjoints.items():
+        if node in names and isinstance(adjoint, Call | Reduce):
+            names.setdefault(adjoint, f"d_{names[node]}")
+    return [gradient_pieces(target, sweep.reads[target][::-1]) for target in targets]
+
+
+class _Sweep:
+    def __init__(
+        self, seeds: Seeds, targets: Sequence[Argument], states: list[State], partly_reached: Collection[State]
+    ) -> None:
+        nodes = list(walk([*(value for value, _ in seeds), *(state.body for state in states)]))
+        self.active = _active(nodes, {*targets, *states})
+        self.arrivals: dict[Node, dict[tuple[Index, ...], list[Flow]]] = defaultdict(lambda: defaultdict(list))
+        self.reads: dict[Array, list[tuple[Load, Flow]]] = defaultdict(list)
+        self.adjoints: dict[Node, Node] = {}
+
+        adjoint = {state: State.new(f"d_{state.name}", "real", state.indices) for state in states}
+        reached = {state: State.new(f"{state.name}_reached", "bool", state.indices) for state in states}
+        for value, gradient in reversed(seeds):
+            self.send(value, Flow(gradient), gradient.free)
+        for state in states:
+            is_reached = load(reached[state], state.indices) if state in partly_reached else TRUE
+            self.send(state.body, Flow(load(adjoint[state], state.indices), TRUE, is_reached), state.indices)
+
+        for node in reversed(nodes):
+            self.visit(node)
+
+        self.found_partly_reached = set()
+        for state in states:
+            flow = gather_flows(state, self.reads[state]).inside(state.indices)
+            adjoint[state].body, reached[state].body = flow.masked(), flow.condition
+            if flow.condition is not TRUE and state not in partly_reached:
+                self.found_partly_reached.add(state)
+
+    def send(self, node: Node, flow: Flow, space: Iterable[Index]) -> None:
+        if node in self.active and not flow.is_dead:
+            self.arrivals[node][in_order(set(space) - node.free)].append(flow.inside(space))
+
+    def visit(self, node: Node) -> None:
+        if isinstance(node, Definition) and node in self.reads:
+            self.send(node.body, gather_flows(node, self.reads[node]), node.indices)
+        if node not in self.arrivals:
+            return
+        # Terms add up in the formula's order, so that each can be dropped soon after it is made.
+        arrivals = self.arrivals.pop(node).items()
+        flow = merge([merge(flows[::-1]).summed(extra).inside(node.free) for extra, flows in arrivals])
+        self.adjoints[node] = flow.value
+        if isinstance(node, Load):
+            self.reads[node.array].append((node, flow))
+        elif isinstance(node, Reduce):
+            self.send(node.value, reductions.pull_back(node, flow), node.free.union(node.indices))
+        elif isinstance(node, Call):
+            for position, operand in enumerate(node.operands):
+                if operand in self.active:
+                    self.send(operand, elementwise.pull_back(node, position, flow), node.free)
+
+
+def _active(nodes: list[Node], sources: set[Node]) -> set[Node]:
+    """The nodes through which a gradient can reach a source."""
+    active = set(sources)
+    for node in nodes:
+        passes = node.kind == "real" and (not isinstance(node, Call) or elementwise.is_differentiable(node))
+        if passes and not active.isdisjoint(node.operands):
+            active.add(node)
+    return active

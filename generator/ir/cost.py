@@ -1,0 +1,31 @@
+"""Estimates that hold whatever the sizes turn out to be."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+
+from .nodes import Call, Constant, Index, Node, Reduce
+from .primitives import PRIMITIVES
+
+# From this cost on, a store and a load are cheaper than computing a value again.
+EXPENSIVE = 15
+_INTEGER_COSTS = {"floor_divide": 8, "modulo": 8}
+
+
+def cost_of(node: Node) -> int:
+    """The node's own cost, without its operands'."""
+    if isinstance(node, Call):
+        return PRIMITIVES[node.name].cost if node.name in PRIMITIVES else _INTEGER_COSTS.get(node.name, 1)
+    return EXPENSIVE if isinstance(node, Reduce) else 0
+
+
+def is_large(indices: Collection[Index], arguments: Iterable[tuple[Index, ...]]) -> bool:
+    """Whether an array over these indices could dwarf every argument, as one over all pairs does."""
+    if any(index.is_ragged for index in indices):
+        return True
+    shapes = [Counter(index.extent for index in argument) for argument in arguments]
+    needed = Counter(
+        index.extent
+        for index in indices
+        if not isinstance(index.extent, Constant) and any(index.extent in shape for shape in shapes)
+    )
+    return needed.total() > 1 and not any(needed <= shape for shape in shapes)

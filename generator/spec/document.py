@@ -1,0 +1,174 @@
+"""YAML as a tree of text that remembers where it came from. No scalar is given a type."""
+
+from __future__ import annotations
+
+import keyword
+import re
+import unicodedata
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import yaml
+
+from ..errors import Location, SpecError, suggestion
+
+MOST_BYTES = 4_000_000
+# Counted with aliases expanded.
+MOST_VALUES = 1_000_000
+DEEPEST_NESTING = 32
+_QUOTE_IT = "inside YAML's {} or [], put quotes around text with brackets or commas, or use one line per entry"
+
+
+@dataclass(frozen=True)
+class Value:
+    location: Location
+
+    def error(self, message: str) -> SpecError:
+        return SpecError(self.location, message)
+
+    def text(self, what: str) -> Text:
+        if isinstance(self, Text):
+            return self
+        raise self.error(f"{what} must be text; put it in quotes if it starts with a bracket or holds `: `")
+
+    def items(self, what: str) -> list[tuple[Text, Value]]:
+        if isinstance(self, Entries):
+            return self.pairs
+        if isinstance(self, Text) and not self.content:
+            return []
+        raise self.error(f"{what} must hold `name: value` entries, with a space after each colon")
+
+    def fields(self, what: str, known: Collection[str], required: Collection[str]) -> dict[str, Value]:
+        for key, _ in self.items(what):
+            if key.content not in known:
+                hint = suggestion(key.content, known) or f"; the keys are {', '.join(known)}"
+                raise key.error(f"unknown key `{key.content}` in {what}{hint}")
+        fields = {key.content: value for key, value in self.items(what)}
+        for name in required:
+            if name not in fields:
+                raise self.error(f"{what} needs the key `{name}`")
+        return fields
+
+
+@dataclass(frozen=True)
+class Text(Value):
+    """`lines` locates the start of each line of the content. YAML `joined` several lines into it."""
+
+    content: str
+    lines: tuple[Location, ...]
+    joined: bool = False
+
+    def locate(self, line: int, column: int) -> Location:
+        start = self.lines[min(line, len(self.lines) - 1)]
+        return Location(start.file, start.line, start.column + column, start.source_line)
+
+    def part(self, start: int, end: int | None = None) -> Text:
+        piece = self.content[start:end]
+        location = self.locate(0, start + len(piece) - len(piece.lstrip()))
+        return Text(location, piece.strip(), (location,))
+
+    def name(self, what: str) -> str:
+        name = unicodedata.normalize("NFKC", self.content)  # as Python does in formulas
+        if not name.isidentifier():
+            raise self.error(f"`{name}` cannot name {what}: use letters, digits and underscores")
+        if keyword.iskeyword(name):
+            raise self.error(f"`{name}` cannot name {what}: it is a Python keyword; try `{name}_`")
+        return name
+
+
+@dataclass(frozen=True)
+class Items(Value):
+    values: list[Value]
+
+
+@dataclass(frozen=True)
+class Entries(Value):
+    pairs: list[tuple[Text, Value]]
+
+
+def read_document(source: bytes | str, file: str) -> Value:
+    start = Location(file, 1, 1)
+    if len(source) > MOST_BYTES:
+        raise SpecError(start, f"a spec may hold at most {MOST_BYTES:,} bytes")
+    reader = _Reader(file)
+    try:
+        root = yaml.compose(source, yaml.BaseLoader)
+    except yaml.MarkedYAMLError as error:
+        location = reader.locate(error.problem_mark)
+        raise SpecError(location, _explain(error, location)) from None
+    except yaml.reader.ReaderError as error:
+        before = source[: error.position].splitlines() or [""]
+        location = Location(file, len(before), len(before[-1]) + 1)
+        raise SpecError(location, f"cannot read this character ({error.reason}); save the spec as UTF-8") from None
+    except RecursionError:
+        raise SpecError(start, f"YAML may nest at most {DEEPEST_NESTING} levels deep") from None
+    if root is None:
+        raise SpecError(start, "the spec is empty; it needs the key `ops`")
+    return reader.convert(root, depth=0, in_flow=False)
+
+
+def _explain(error: yaml.MarkedYAMLError, location: Location) -> str:
+    line, problem = location.source_line, error.problem or ""
+    if "'\\t'" in problem or re.match(r" *\t", line):
+        return "YAML does not allow a tab here; use spaces"
+    if "'@'" in problem:
+        return "`@Diff` goes after the type, as in `x: float[N] @Diff`"
+    if "flow" in (error.context or ""):
+        return f"{problem}; {_QUOTE_IT}"
+    if "mapping values" in problem:
+        return "unexpected `: `; check the indent, and start text that holds a colon or several lines with `|`"
+    return f"invalid YAML: {', '.join(filter(None, [error.context, problem]))}"
+
+
+class _Reader:
+    def __init__(self, file: str) -> None:
+        self.file = file
+        self.lines: list[str] = []
+        self.count = 0
+
+    def locate(self, mark: yaml.Mark | None) -> Location:
+        if mark is None:
+            return Location(self.file, 1, 1)
+        if not self.lines:
+            self.lines = re.split("\r\n|[\r\n\x85\u2028\u2029]", (mark.buffer or "").strip("\ufeff\0"))
+        return Location(self.file, mark.line + 1, mark.column + 1, self.line(mark.line))
+
+    def line(self, number: int) -> str:
+        return self.lines[number] if number < len(self.lines) else ""
+
+    def convert(self, node: yaml.Node, depth: int, in_flow: bool) -> Value:
+        location = self.locate(node.start_mark)
+        self.count += 1
+        if depth > DEEPEST_NESTING:
+            raise SpecError(location, f"YAML may nest at most {DEEPEST_NESTING} levels deep")
+        if self.count > MOST_VALUES:
+            raise SpecError(location, f"a spec may hold at most {MOST_VALUES:,} values, aliases included")
+        if isinstance(node, yaml.ScalarNode):
+            if in_flow and not node.style and node.value.count("(") != node.value.count(")"):
+                raise SpecError(location, f"a comma cut this text short; {_QUOTE_IT}")
+            return self.scalar(node, location)
+        assert isinstance(node, yaml.CollectionNode)
+        in_flow = bool(node.flow_style)
+        if isinstance(node, yaml.SequenceNode):
+            return Items(location, [self.convert(item, depth + 1, in_flow) for item in node.value])
+        pairs: dict[str, tuple[Text, Value]] = {}
+        for key_node, value_node in node.value:
+            key = self.convert(key_node, depth + 1, in_flow).text("a key")
+            if key.content in pairs:
+                raise key.error(f"`{key.content}` is repeated; it is on line {pairs[key.content][0].location.line}")
+            pairs[key.content] = (key, self.convert(value_node, depth + 1, in_flow))
+        merged = pairs.pop("<<")[1].items("`<<`") if "<<" in pairs else []
+        return Entries(location, list(({key.content: (key, value) for key, value in merged} | pairs).values()))
+
+    def scalar(self, node: yaml.ScalarNode, location: Location) -> Text:
+        first, last = node.start_mark.line, node.end_mark.line
+        if node.style not in ("|", ">"):
+            start = Location(self.file, first + 1, location.column + bool(node.style), location.source_line)
+            return Text(location, node.value, (start,), joined=last > first)
+        lines = []
+        for number, content in enumerate(node.value.split("\n"), first + 1):
+            raw = self.line(number)
+            lines.append(Location(self.file, number + 1, max(raw.find(content), 0) + 1, raw))
+        written = sum(bool(self.line(number).strip()) for number in range(first + 1, last + 1))
+        written -= last < len(self.lines) and node.end_mark.column == 0 and bool(self.line(last).strip())
+        return Text(location, node.value, tuple(lines), joined=node.style == ">" and written > 1)

@@ -1,0 +1,122 @@
+"""The `for` and `if` clauses of a reduction."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ..ir.algebra import add, call, checked, integer, less, less_equal, multiply, select, subtract
+from ..ir.binding import reduce, substitute
+from ..ir.linear import Linear
+from ..ir.logic import FALSE, TRUE
+from ..ir.nodes import DATA, Constant, Index, Node, in_order
+from .checks import without_checks
+from .reductions import Term
+from .syntax import bound_by, names_in, subscripted
+from .variables import MOST_STATIC_VALUES, NotStaticError, Variable
+
+if TYPE_CHECKING:
+    from .expressions import Evaluator
+
+# A fixed axis is unrolled up to this length, while its statement stays within so many copies.
+LONGEST_UNROLLED = 16
+MOST_COPIES = 512
+
+
+def read_generator(evaluator: Evaluator, node: ast.GeneratorExp, *, stored: bool, clause: int = 0) -> Term:
+    """`stored` says that the terms' derivatives will need an array along the index."""
+    if clause == len(node.generators):
+        return Term(value=evaluator.evaluate(node.elt))
+    generator = node.generators[clause]
+    if not isinstance(generator.target, ast.Name):
+        raise evaluator.source.error(generator.target, "a `for` takes one index, as in `for i in I for j in J`")
+    name = generator.target.id
+    start, count, step = _range(evaluator, generator.iter)
+
+    def term(offset: Node, guard: Node, copies: int) -> Term:
+        inside = evaluator.binding({name: add(start, multiply(step, offset))}, copies)
+        for test in generator.ifs:
+            guard = guard if guard is FALSE else select(guard, inside.condition(test), FALSE)
+        if guard is FALSE:
+            return Term()
+        rest = read_generator(inside, node, stored=stored, clause=clause + 1)
+        return Term(guard, parts=(rest,), index=offset if isinstance(offset, Index) else None)
+
+    length = int(count.value) if isinstance(count, Constant) else None
+    if length is None or length > LONGEST_UNROLLED or length * evaluator.copies > MOST_COPIES:
+        extent = _longest(without_checks(count))
+        fits: Node = TRUE
+        if stored and extent.traits & DATA:
+            extent, fits = _bound_by_use(evaluator, node, name, count)
+        # An index that the generator does not mention may be reused, which lets equal terms be one node.
+        mentioned = [evaluator.indices.get(each.id) for each in names_in(node)]
+        mentioned += [evaluator.indices.get(each) for each in bound_by(node) - {name}]
+        index = Index.unused(extent, [index for value in mentioned if value for index in value.free])
+        evaluator.shared.names.setdefault(index, name)
+        try:
+            looped = term(index, select(fits, less(index, count), FALSE), 1)
+            # A reduction of constants is a constant.
+            varies = any(node.traits or node.free - {index} for node in looped.nodes)
+            if varies or length is None or length > MOST_STATIC_VALUES:
+                return looped
+        except NotStaticError as request:
+            if index not in request.indices or length is None or length > MOST_STATIC_VALUES:
+                raise
+    return Term(parts=tuple(term(integer(offset), TRUE, length) for offset in range(length)))
+
+
+def _range(evaluator: Evaluator, node: ast.expr) -> tuple[Node, Node, Node]:
+    """The first value, the number of values and the step."""
+    match node:
+        case ast.Call(ast.Name("range"), arguments, []) if 1 <= len(arguments) <= 3:
+            bounds = [evaluator.integer(argument, "a bound of `range`") for argument in arguments]
+        case _:
+            bounds = [evaluator.integer(node, "the size after `in`")]
+    start, stop = (integer(0), bounds[0]) if len(bounds) == 1 else bounds[:2]
+    step = bounds[2] if len(bounds) == 3 else integer(1)
+    if not isinstance(step, Constant) or step.value == 0:
+        raise evaluator.source.error(node, "the step of `range` must be known at build time, and not 0")
+    span = subtract(stop, start) if step.value > 0 else subtract(start, stop)
+    stride = abs(int(step.value))
+    count = call("floor_divide", add(span, integer(stride - 1)), integer(stride))
+    return start, call("maximum", count, integer(0)), step
+
+
+def _longest(count: Node) -> Node:
+    """The greatest value that a count takes over all its indices."""
+    if not count.free:
+        return count
+    bare = count.operands[0] if count.detail == ("maximum", None) and count.operands[1] is integer(0) else count
+    if not count.traits & DATA and all(Linear.of(bare).coefficient(index) for index in count.free):
+        slopes = Linear.of(bare).terms
+        corner = {i: subtract(i.extent, integer(1)) if slopes[i] > 0 else integer(0) for i in count.free}
+        return call("maximum", substitute(bare, corner), integer(0))
+    if not count.traits and all(isinstance(index.extent, Constant) for index in count.free):
+        raise NotStaticError(count.free)
+    return call("maximum", reduce("max", in_order(count.free), TRUE, count), integer(0))
+
+
+def _bound_by_use(evaluator: Evaluator, node: ast.GeneratorExp, name: str, count: Node) -> tuple[Node, Node]:
+    """A range that data decides can be no longer than an axis that it subscripts."""
+    for variable, subscript, extent in lone_subscripts(evaluator, node.elt, name):
+        return extent, checked(TRUE, less_equal(count, extent), evaluator.subscript_fault(variable, subscript))
+    raise evaluator.source.error(node, f"a `prod` over a range that data decides needs `{name}` alone in a subscript")
+
+
+def lone_subscripts(evaluator: Evaluator, root: ast.AST, name: str) -> Iterator[tuple[str, ast.expr, Node]]:
+    """Where an index stands alone as a subscript: the array, the subscript and the axis's size."""
+    pending = [root]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.GeneratorExp) and name in bound_by(node):
+            continue
+        children = list(ast.iter_child_nodes(node))
+        if isinstance(node, ast.Subscript):
+            base, subscripts = subscripted(node)
+            children = [base, *subscripts]
+            lone = [axis for axis, each in enumerate(subscripts) if isinstance(each, ast.Name) and each.id == name]
+            variable = evaluator.values.get(base.id) if lone and isinstance(base, ast.Name) else None
+            if isinstance(variable, Variable):
+                yield from ((variable.name, subscripts[a], variable.shape[a]) for a in lone if a < len(variable.shape))
+        pending += children[::-1]

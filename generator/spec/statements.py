@@ -1,0 +1,130 @@
+"""One statement of a formula: what it defines, and the range of each of its indices."""
+
+import ast
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from ..errors import suggestion
+from ..ir.algebra import integer
+from ..ir.nodes import DATA, Constant, Node
+from .checks import without_checks
+from .expressions import Evaluator, list_shape
+from .generators import lone_subscripts
+from .syntax import Source, names_in, subscripted
+from .variables import Variable
+
+
+@dataclass(frozen=True)
+class Statement:
+    """`sizes` holds what follows the colon in each subscript, if anything does."""
+
+    node: ast.stmt
+    name: str
+    subscripts: tuple[ast.expr, ...]
+    sizes: tuple[ast.expr | None, ...]
+    value: ast.expr
+    adds: bool
+
+
+@dataclass(frozen=True)
+class Ranges:
+    """A statement's indices with their extents, and the shape of what it defines."""
+
+    indices: dict[str, Node]
+    shape: tuple[Node, ...]
+
+
+def read_statement(source: Source, node: ast.stmt) -> Statement:
+    match node:
+        case ast.Assign([target], value) | ast.AugAssign(target, ast.Add(), value):
+            pass
+        case ast.AugAssign(target, ast.Sub(), operand):
+            value = ast.copy_location(ast.UnaryOp(ast.USub(), operand), operand)
+        case ast.For() | ast.If() | ast.While():
+            raise source.error(node, "a formula has no blocks; write `y[i] = ...` and `a if c else b`")
+        case _:
+            raise source.error(node, "a statement is `name = ...`, `name[i] = ...` or `name[i] += ...`")
+    base, written = subscripted(target)
+    if not isinstance(base, ast.Name):
+        raise source.error(target, "a statement defines one name")
+    subscripts: list[ast.expr] = []
+    for each in written:
+        if isinstance(each, ast.Slice) and (each.lower is None or each.upper is None or each.step):
+            raise source.error(each, "an index with its range is written `k:K`")
+        subscripts.append(each.lower if isinstance(each, ast.Slice) and each.lower else each)
+    sizes = tuple(each.upper if isinstance(each, ast.Slice) else None for each in written)
+    return Statement(node, base.id, tuple(subscripts), sizes, value, isinstance(node, ast.AugAssign))
+
+
+def find_ranges(
+    evaluator: Evaluator, statement: Statement, declared: tuple[Node, ...] | None, scalars: Collection[str]
+) -> Ranges:
+    """`declared` is the shape if it is known already. `scalars` are the formula's other single values."""
+    source, name = evaluator.source, statement.name
+    listed = tuple(map(integer, list_shape(source, statement.value)))
+    if declared is not None and len(declared) != len(statement.subscripts) + len(listed):
+        given = len(statement.subscripts) + len(listed)
+        raise source.error(statement.node, f"`{name}` has {len(declared)} axes, but this statement gives it {given}")
+    sizes = [None if size is None else _size(evaluator, size) for size in statement.sizes]
+    for size, expected in zip([*sizes, *listed], declared or (), strict=False):
+        if size is not None and size is not expected:
+            raise source.error(statement.node, f"this statement's sizes differ from the shape of `{name}`")
+
+    indices: dict[str, Node] = {}
+    for use in _index_names(evaluator, statement, scalars):
+        axes = [axis for axis, each in enumerate(statement.subscripts) if getattr(each, "id", None) == use.id]
+        written = [size for axis in axes if (size := sizes[axis])]
+        of_target = [declared[axis] for axis in axes] if declared else []
+        sides = [statement.value, *statement.subscripts]
+        read = (extent for side in sides for _, _, extent in lone_subscripts(evaluator, side, use.id))
+        extent = next(iter(written or of_target), None) or _agreed(evaluator, use, list(read))
+        indices[use.id] = extent
+
+    shape = []
+    for axis, subscript in enumerate(statement.subscripts):
+        size = sizes[axis] or (declared[axis] if declared else indices.get(getattr(subscript, "id", "")))
+        if size is None:
+            raise source.error(subscript, f"give the size of this axis of `{name}`, as in `{name}[dst[e]:N]`")
+        shape.append(size)
+    return Ranges(indices, (*shape, *listed))
+
+
+def _size(evaluator: Evaluator, node: ast.expr) -> Node:
+    size = without_checks(evaluator.integer(node, "a size"))
+    if size.free or (size.traits & DATA):
+        raise evaluator.source.error(node, "a size may use only sizes, constants and attrs")
+    if isinstance(size, Constant) and size.value < 0:
+        raise evaluator.source.error(node, "a size cannot be negative")
+    return size
+
+
+def _agreed(evaluator: Evaluator, use: ast.Name, extents: list[Node]) -> Node:
+    if not extents:
+        hint = suggestion(use.id, evaluator.values) if len(use.id) > 1 else ""
+        message = f"nothing gives the range of `{use.id}`; write `{use.id}:SIZE` on the left{hint}"
+        raise evaluator.source.error(use, message)
+    for extent in extents:
+        if isinstance(extent, Constant) and isinstance(extents[0], Constant) and extent is not extents[0]:
+            message = f"`{use.id}` runs over axes of sizes {extents[0].value} and {extent.value}"
+            raise evaluator.source.error(use, f"{message}; write `{use.id}:SIZE` on the left")
+    return extents[0]
+
+
+def _index_names(evaluator: Evaluator, statement: Statement, scalars: Collection[str]) -> list[ast.Name]:
+    if not statement.adds:
+        uses: dict[str, ast.Name] = {}
+        for each in statement.subscripts:
+            if not isinstance(each, ast.Name) or each.id in uses:
+                message = "`=` defines every element, so each subscript must be an index of its own"
+                raise evaluator.source.error(each, f"{message}; use a list, a branch or `+=`")
+            uses[each.id] = each
+        return list(uses.values())
+    sides = [*statement.subscripts, statement.value]
+    arrays = {id(node.value) for side in sides for node in ast.walk(side) if isinstance(node, ast.Subscript)}
+    bare = [use for side in sides for use in names_in(side) if id(use) not in arrays and use.id not in scalars]
+    return list({use.id: use for use in bare if not _is_scalar(evaluator, use.id)}.values())
+
+
+def _is_scalar(evaluator: Evaluator, name: str) -> bool:
+    value = evaluator.values.get(name)
+    return value is not None and not (isinstance(value, Variable) and value.shape)

@@ -1,0 +1,112 @@
+"""Formulas as Python syntax trees. They are parsed and never run."""
+
+import ast
+import warnings
+from fractions import Fraction
+
+from ..errors import Location, SpecError
+from .document import Text
+
+DEEPEST_EXPRESSION = 1000
+_LONGEST_EXPONENT = 4
+
+
+class Source:
+    """A piece of a spec, parsed with `**` in place of `^` to give it the precedence of a power."""
+
+    def __init__(self, text: Text) -> None:
+        self.text = text
+        self.written = text.content.split("\n")
+        self.parsed = [line.replace("^", "**").encode(errors="replace") for line in self.written]
+
+    def statements(self) -> list[ast.stmt]:
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                tree = ast.parse(self.text.content.replace("^", "**").replace("\xa0", " "))
+        except SyntaxError as error:
+            location = self._locate((error.lineno or 1) - 1, (error.offset or 1) - 1)
+            raise SpecError(location, f"syntax error: {error.msg}") from None
+        except (RecursionError, MemoryError):
+            raise self._too_deep() from None
+        except ValueError as error:
+            raise self.text.error(f"syntax error: {error}") from None
+        level: list[ast.AST] = [tree]
+        for _ in range(DEEPEST_EXPRESSION):
+            level = [child for node in level for child in ast.iter_child_nodes(node)]
+            if not level:
+                return tree.body
+        raise self._too_deep()
+
+    def _too_deep(self) -> SpecError:
+        return self.text.error(f"an expression may nest {DEEPEST_EXPRESSION} levels deep; use more statements")
+
+    def expression(self) -> ast.expr:
+        match self.statements():
+            case [ast.Expr(value)]:
+                return value
+            case [ast.Assign()]:
+                raise self.text.error("expected an expression; equality is written `==`")
+        raise self.text.error("expected one expression")
+
+    def _column(self, line: int, parsed_column: int) -> int:
+        column = 0
+        for character in self.written[line] if line < len(self.written) else "":
+            if parsed_column <= 0:
+                break
+            parsed_column -= 2 if character == "^" else 1
+            column += 1
+        return column
+
+    def _locate(self, line: int, parsed_column: int) -> Location:
+        return self.text.locate(line, self._column(line, parsed_column))
+
+    def _characters(self, line: int, offset: int) -> int:
+        return len(self.parsed[line - 1][:offset].decode(errors="replace"))
+
+    def locate(self, node: ast.expr | ast.stmt) -> Location:
+        return self._locate(node.lineno - 1, self._characters(node.lineno, node.col_offset))
+
+    def error(self, node: ast.expr | ast.stmt, message: str) -> SpecError:
+        return SpecError(self.locate(node), message)
+
+    def is_caret(self, power: ast.BinOp) -> bool:
+        line = power.left.end_lineno or 1
+        column = self._column(line - 1, self._characters(line, power.left.end_col_offset or 0))
+        rest = " ".join([self.written[line - 1][column:], *self.written[line : power.right.lineno]])
+        return rest.lstrip(" )\\").startswith("^")
+
+    def exact(self, literal: ast.Constant) -> Fraction:
+        """A decimal literal as written, where Python has rounded it."""
+        digits = self.parsed[literal.lineno - 1][literal.col_offset : literal.end_col_offset].decode()
+        if len(digits.lower().partition("e")[2].lstrip("+-0")) >= _LONGEST_EXPONENT:
+            raise self.error(literal, f"`{digits}` is out of range")
+        return Fraction(digits.replace("_", ""))
+
+
+def names_in(node: ast.AST) -> list[ast.Name]:
+    """The names used as values, in the order written, apart from those that a `for` binds."""
+    found: list[ast.Name] = []
+    pending: list[tuple[ast.AST, frozenset[str]]] = [(node, frozenset())]
+    while pending:
+        node, bound = pending.pop()
+        if isinstance(node, ast.Name) and node.id not in bound:
+            found.append(node)
+        elif isinstance(node, ast.GeneratorExp):
+            bound |= bound_by(node)
+        skipped = node.func if isinstance(node, ast.Call) else None
+        pending += [(child, bound) for child in ast.iter_child_nodes(node) if child is not skipped][::-1]
+    return found
+
+
+def bound_by(generator: ast.GeneratorExp) -> frozenset[str]:
+    return frozenset(clause.target.id for clause in generator.generators if isinstance(clause.target, ast.Name))
+
+
+def subscripted(node: ast.expr) -> tuple[ast.expr, list[ast.expr]]:
+    """Splits `a[i, j]` or `a[i][j]` into `a` and its subscripts."""
+    subscripts: list[ast.expr] = []
+    while isinstance(node, ast.Subscript):
+        subscripts[:0] = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+        node = node.value
+    return node, subscripts

@@ -1,0 +1,121 @@
+"""What a name in a formula stands for, and what reading it at given subscripts means.
+
+A temporary is not stored. Along a short fixed axis it is unrolled into one expression per position;
+along any other it is an expression of an index, and reading it substitutes the subscript.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from ..ir.algebra import convert, equal, integer, select, widest
+from ..ir.binding import load, positions, read_whole, substitute, table
+from ..ir.cost import EXPENSIVE, cost_of, is_large
+from ..ir.nodes import BATCH, Argument, Constant, Index, Kind, Node, is_call, walk
+
+Position = tuple[int, ...]
+MOST_STATIC_VALUES = 4096
+
+
+class NotStaticError(Exception):
+    """Asks whoever made these indices to unroll them and start again."""
+
+    def __init__(self, indices: Iterable[Index]) -> None:
+        self.indices = frozenset(indices)
+
+
+def is_static(node: Node) -> bool:
+    """Whether unrolling would make the node a constant."""
+    extents = [index.extent for index in node.free]
+    return not node.traits and all(
+        isinstance(extent, Constant) and extent.value <= MOST_STATIC_VALUES for extent in extents
+    )
+
+
+@dataclass
+class Variable:
+    name: str
+    shape: tuple[Node, ...]
+
+    def read(self, subscripts: Sequence[Node]) -> Node:
+        raise NotImplementedError
+
+
+@dataclass
+class Input(Variable):
+    array: Argument
+
+    def read(self, subscripts: Sequence[Node]) -> Node:
+        return load(self.array, [BATCH, *subscripts] if BATCH in self.array.indices else subscripts)
+
+
+@dataclass
+class Cells(Variable):
+    """`axes` holds each axis's index, or None where it is unrolled. `cell` gives a position's expression."""
+
+    axes: tuple[Index | None, ...]
+    cell: Callable[[Position], Node]
+    arguments: Sequence[tuple[Index, ...]] = ()
+    _tables: dict[tuple[int | None, ...], Callable[[list[Node]], Node]] = field(default_factory=dict)
+
+    @staticmethod
+    def of(name: str, shape: Sequence[int], entries: Sequence[Node]) -> Cells:
+        extents = tuple(map(integer, shape))
+        cells = dict(zip(positions(extents), entries, strict=True))
+        return Cells(name, extents, (None,) * len(shape), cells.__getitem__)
+
+    @property
+    def unrolled_shape(self) -> list[Node]:
+        return [extent for extent, axis in zip(self.shape, self.axes, strict=True) if axis is None]
+
+    def read(self, subscripts: Sequence[Node]) -> Node:
+        mapping = {axis: each for axis, each in zip(self.axes, subscripts, strict=True) if axis is not None}
+        picks = [each for axis, each in zip(self.axes, subscripts, strict=True) if axis is None]
+        known = tuple(int(pick.value) if isinstance(pick, Constant) else None for pick in picks)
+        unknown = [pick for pick in picks if not isinstance(pick, Constant)]
+        if known in self._tables:
+            return self._tables[known](unknown)
+
+        shape = [extent for extent, value in zip(self.unrolled_shape, known, strict=True) if value is None]
+        candidates = {position: self.cell(_filled(known, position)) for position in positions(shape)}
+        kind: Kind = widest(["bool", *(value.kind for value in candidates.values())])
+        if unknown and kind != "bool" and all(isinstance(value, Constant) for value in candidates.values()):
+            array = table(self.name, shape, [convert(value, kind) for value in candidates.values()])
+            self._tables[known] = lambda subscripts: load(array, subscripts)
+            return load(array, unknown)
+        if unknown and all(map(is_static, unknown)):
+            raise NotStaticError(index for pick in unknown for index in pick.free)
+        return _pick(unknown, [self._at(value, mapping) for value in candidates.values()], shape)
+
+    def _at(self, value: Node, mapping: dict[Index, Node]) -> Node:
+        own = {index: subscript for index, subscript in mapping.items() if index in value.free}
+        scattered = any(not isinstance(subscript, Index) and subscript.free for subscript in own.values())
+        if scattered and self._is_worth_storing(value):
+            return read_whole(value, own)
+        return substitute(value, own)
+
+    def _is_worth_storing(self, value: Node) -> bool:
+        if not value.traits or is_call(value, "checked") or is_large(value.free, self.arguments):
+            return False
+        cost = 0
+        for node in walk([value], lambda node: bool(node.free) and cost < EXPENSIVE):
+            cost += cost_of(node)
+        return cost >= EXPENSIVE
+
+
+def _filled(known: Sequence[int | None], rest: Position) -> Position:
+    remaining = iter(rest)
+    return tuple(next(remaining) if value is None else value for value in known)
+
+
+def _pick(subscripts: Sequence[Node], values: Sequence[Node], shape: Sequence[Node]) -> Node:
+    """Chooses among row-major values by subscripts that are known only at run time."""
+    if not values or not subscripts:
+        return values[0] if values else integer(0)
+    size = len(values) // shape[0].detail
+    rows = [_pick(subscripts[1:], values[at : at + size], shape[1:]) for at in range(0, len(values), size)]
+    chosen = rows[-1]
+    for position in reversed(range(len(rows) - 1)):
+        chosen = select(equal(subscripts[0], integer(position)), rows[position], chosen)
+    return chosen
