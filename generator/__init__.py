@@ -1,0 +1,21 @@
+"""adjgen compiles a formula into fused kernels for its value and its first and second derivatives."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from .errors import BuildError, SpecError
+
+if TYPE_CHECKING:
+    from . import cugraph_ops, ops
+    from .loading import load, loads
+
+__all__ = ["BuildError", "SpecError", "cugraph_ops", "load", "loads", "ops"]
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on demand, so that the command line starts quickly."""
+    if name in ("load", "loads"):
+        return getattr(importlib.import_module(".loading", __name__), name)
+    if name in ("cugraph_ops", "ops"):
+        return importlib.import_module(f".{name}", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

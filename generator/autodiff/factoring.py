@@ -63,4 +63,6 @@ def _product(left: Terms, right: Terms) -> Terms:
 
 
 def _is_worthwhile(terms: Terms, whole: Node) -> bool:
-    return len(terms) == 1 or (len(terms) <= _MOST_TERMS and max(inner.depth for inner in terms) < whole.depth)
+    return len(terms) == 1 or (
+        len(terms) <= _MOST_TERMS and max(inner.depth for inner in terms) < whole.depth
+    )

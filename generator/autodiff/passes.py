@@ -36,9 +36,13 @@ def _reverse(
     program: Program, name: str, targets: Sequence[Argument], incoming: Sequence[Argument] = ()
 ) -> Program:
     taken = {array.name for array in (*program.incoming, *program.inputs)}
-    incoming = incoming or [_like(result.array, f"d_{result.array.name}", taken) for result in program.results]
+    incoming = incoming or [
+        _like(result.array, f"d_{result.array.name}", taken) for result in program.results
+    ]
     pairs = list(zip(incoming, program.results, strict=True))
-    seeds = [(piece.value, load(array, piece.subscripts)) for array, result in pairs for piece in result.pieces]
+    seeds = [
+        (piece.value, load(array, piece.subscripts)) for array, result in pairs for piece in result.pieces
+    ]
     names = dict(program.names)
     results = [
         Result(_result_for(target), pieces, program.incoming.get(target, target.name), of=target.name)

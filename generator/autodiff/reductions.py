@@ -28,7 +28,9 @@ def pull_back(node: Reduce, flow: Flow) -> Flow:
 
 def _product_so_far(factor: Node, index: Index, side: int) -> Node:
     """The product of the factors on one side of the index."""
-    state = State.new("product_before" if side < 0 else "product_after", "real", in_order(factor.free | {index}))
+    state = State.new(
+        "product_before" if side < 0 else "product_after", "real", in_order(factor.free | {index})
+    )
     neighbour = add(index, integer(side))
     inside = less(integer(0), index) if side < 0 else less(neighbour, index.extent)
     so_far = select(inside, load(state, [neighbour if i is index else i for i in state.indices]), real(1))

@@ -52,11 +52,17 @@ def gradients(seeds: Seeds, targets: Sequence[Argument], names: dict[Node, str])
 
 class _Sweep:
     def __init__(
-        self, seeds: Seeds, targets: Sequence[Argument], states: list[State], partly_reached: Collection[State]
+        self,
+        seeds: Seeds,
+        targets: Sequence[Argument],
+        states: list[State],
+        partly_reached: Collection[State],
     ) -> None:
         nodes = list(walk([*(value for value, _ in seeds), *(state.body for state in states)]))
         self.active = _active(nodes, {*targets, *states})
-        self.arrivals: dict[Node, dict[tuple[Index, ...], list[Flow]]] = defaultdict(lambda: defaultdict(list))
+        self.arrivals: dict[Node, dict[tuple[Index, ...], list[Flow]]] = defaultdict(
+            lambda: defaultdict(list)
+        )
         self.reads: dict[Array, list[tuple[Load, Flow]]] = defaultdict(list)
         self.adjoints: dict[Node, Node] = {}
 

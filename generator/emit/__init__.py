@@ -1,0 +1,1 @@
+"""From scheduled passes to the text of a generated package."""

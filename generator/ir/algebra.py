@@ -68,7 +68,9 @@ def call(name: str, *operands: Node, setting: Any = None) -> Node:
     if name in _COMMUTATIVE:
         # Constants lead a product and end anything else, as people write them.
         leading = name == "multiply"
-        operands = tuple(sorted(operands, key=lambda node: (isinstance(node, Constant) != leading, node.digest)))
+        operands = tuple(
+            sorted(operands, key=lambda node: (isinstance(node, Constant) != leading, node.digest))
+        )
     simpler = (_simplify_integers if kind == "int" else _simplify_reals)(name, *operands)
     return simpler or Call.make(result, (name, setting), operands)
 

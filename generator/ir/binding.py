@@ -74,7 +74,7 @@ def rebuild(node: Node, operands: Sequence[Node]) -> Node:
         return reduce(node.combine, node.indices, *operands)
     if isinstance(node, Load) and isinstance(operands[0], Array):
         return load(operands[0], operands[1:])
-    return type(node).make(node.kind, node.detail, operands)
+    return node.with_operands(operands)
 
 
 def rewrite(roots: Iterable[Node], rule: Callable[[Node, list[Node]], Node]) -> dict[Node, Node]:
@@ -209,9 +209,10 @@ def reduce(combine: Combine, indices: Sequence[Index], guard: Node, value: Node)
         total: Node = Reduce.make(value.kind, (combine, looped), (guard, value))
     else:
         total = select(guard, value, empty)
+    is_count = combine == "add" and isinstance(total, Constant) and not isinstance(total.value, float)
     for index in idle if combine == "add" else ():
-        total = multiply(total, index.extent)
-    return select(all_of([outside, nonempty(idle)]), total, empty)
+        total = multiply(total, call("maximum", index.extent, integer(0)))
+    return select(outside if is_count else all_of([outside, nonempty(idle)]), total, empty)
 
 
 def exists(indices: Sequence[Index], condition: Node) -> Node:

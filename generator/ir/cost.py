@@ -8,13 +8,13 @@ from .primitives import PRIMITIVES
 
 # From this cost on, a store and a load are cheaper than computing a value again.
 EXPENSIVE = 15
-_INTEGER_COSTS = {"floor_divide": 8, "modulo": 8}
+_OTHER_COSTS = {"floor_divide": 8, "modulo": 8, "sincos": 25}
 
 
 def cost_of(node: Node) -> int:
     """The node's own cost, without its operands'."""
     if isinstance(node, Call):
-        return PRIMITIVES[node.name].cost if node.name in PRIMITIVES else _INTEGER_COSTS.get(node.name, 1)
+        return PRIMITIVES[node.name].cost if node.name in PRIMITIVES else _OTHER_COSTS.get(node.name, 1)
     return EXPENSIVE if isinstance(node, Reduce) else 0
 
 

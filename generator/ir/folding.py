@@ -89,7 +89,9 @@ def approximate(function: Callable[..., Any], *values: Number) -> Number:
 
 
 def _bits(value: Number) -> int:
-    return 0 if isinstance(value, float) else max(value.numerator.bit_length(), value.denominator.bit_length())
+    return (
+        0 if isinstance(value, float) else max(value.numerator.bit_length(), value.denominator.bit_length())
+    )
 
 
 def fold(name: str, values: list[Number], setting: Any) -> Number:

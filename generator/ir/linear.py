@@ -82,7 +82,9 @@ class Linear:
         if depth == 0:
             return False
         # Sizes go last, as the other terms' bounds may cancel them.
-        term = max(self.terms, key=lambda term: (bool(term.free), not isinstance(term, Parameter), term.digest))
+        term = max(
+            self.terms, key=lambda term: (bool(term.free), not isinstance(term, Parameter), term.digest)
+        )
         coefficient, rest = self.terms[term], self.without(term)
         bounds = _lower_bounds(term, depth - 1) if coefficient > 0 else _upper_bounds(term, depth - 1)
         return any(rest.plus(bound, coefficient).is_nonnegative(depth - 1) for bound in bounds)

@@ -63,6 +63,10 @@ class Node:
     def finish(self) -> None:
         """Corrects what `make` inferred from the operands."""
 
+    def with_operands(self, operands: Iterable[Node]) -> Self:
+        operands = tuple(operands)
+        return self if operands == self.operands else self.make(self.kind, self.detail, operands)
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.detail!r}, {self.digest & 0xFFFFFFFF:08x})"
 

@@ -100,7 +100,9 @@ class Op:
     def along_axis(self) -> frozenset[str]:
         """The inputs and outputs whose one declared axis an `axis` attr places."""
         sizes = [Parameter.size(each.axis_size) for each in self.attributes if each.kind == "axis"]
-        inputs = [array for array in self.forward.inputs if array.indices and array.indices[-1].extent in sizes]
+        inputs = [
+            array for array in self.forward.inputs if array.indices and array.indices[-1].extent in sizes
+        ]
         outputs = [result.array for result in self.forward.results] if sizes else []
         return frozenset(
             array.name for array in (*inputs, *outputs) if len(array.indices) == 2 and BATCH in array.indices

@@ -70,7 +70,8 @@ def _is_unconditional(condition: Node) -> bool:
     """Whether it says at most that some sizes are not zero."""
     parts = condition.operands if is_call(condition, "and") else [condition]
     return all(
-        part is TRUE or (is_call(part, "less") and part.operands[0] is integer(0) and _is_size(part.operands[1]))
+        part is TRUE
+        or (is_call(part, "less") and part.operands[0] is integer(0) and _is_size(part.operands[1]))
         for part in parts
     )
 

@@ -16,7 +16,9 @@ MOST_BYTES = 4_000_000
 # Counted with aliases expanded.
 MOST_VALUES = 1_000_000
 DEEPEST_NESTING = 32
-_QUOTE_IT = "inside YAML's {} or [], put quotes around text with brackets or commas, or use one line per entry"
+_QUOTE_IT = (
+    "inside YAML's {} or [], put quotes around text with brackets or commas, or use one line per entry"
+)
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,9 @@ def read_document(source: bytes | str, file: str) -> Value:
     except yaml.reader.ReaderError as error:
         before = source[: error.position].splitlines() or [""]
         location = Location(file, len(before), len(before[-1]) + 1)
-        raise SpecError(location, f"cannot read this character ({error.reason}); save the spec as UTF-8") from None
+        raise SpecError(
+            location, f"cannot read this character ({error.reason}); save the spec as UTF-8"
+        ) from None
     except RecursionError:
         raise SpecError(start, f"YAML may nest at most {DEEPEST_NESTING} levels deep") from None
     if root is None:
@@ -116,7 +120,9 @@ def _explain(error: yaml.MarkedYAMLError, location: Location) -> str:
     if "flow" in (error.context or ""):
         return f"{problem}; {_QUOTE_IT}"
     if "mapping values" in problem:
-        return "unexpected `: `; check the indent, and start text that holds a colon or several lines with `|`"
+        return (
+            "unexpected `: `; check the indent, and start text that holds a colon or several lines with `|`"
+        )
     return f"invalid YAML: {', '.join(filter(None, [error.context, problem]))}"
 
 
@@ -155,10 +161,14 @@ class _Reader:
         for key_node, value_node in node.value:
             key = self.convert(key_node, depth + 1, in_flow).text("a key")
             if key.content in pairs:
-                raise key.error(f"`{key.content}` is repeated; it is on line {pairs[key.content][0].location.line}")
+                raise key.error(
+                    f"`{key.content}` is repeated; it is on line {pairs[key.content][0].location.line}"
+                )
             pairs[key.content] = (key, self.convert(value_node, depth + 1, in_flow))
         merged = pairs.pop("<<")[1].items("`<<`") if "<<" in pairs else []
-        return Entries(location, list(({key.content: (key, value) for key, value in merged} | pairs).values()))
+        return Entries(
+            location, list(({key.content: (key, value) for key, value in merged} | pairs).values())
+        )
 
     def scalar(self, node: yaml.ScalarNode, location: Location) -> Text:
         first, last = node.start_mark.line, node.end_mark.line

@@ -26,7 +26,10 @@ from .syntax import Source, subscripted
 from .variables import Cells, NotStaticError, Variable, is_static
 
 MOST_OPERATIONS = 500_000
-BUILT_IN_CONSTANTS: dict[str, Node | Variable] = {"pi": real(approximate(lambda: +mpmath.pi)), "inf": real(math.inf)}
+BUILT_IN_CONSTANTS: dict[str, Node | Variable] = {
+    "pi": real(approximate(lambda: +mpmath.pi)),
+    "inf": real(math.inf),
+}
 
 _ARITHMETIC = {ast.Add: "add", ast.Sub: "subtract", ast.Mult: "multiply", ast.Div: "divide"}
 _BITWISE = {ast.BitAnd: "bit_and", ast.BitOr: "bit_or", ast.LShift: "shift_left", ast.RShift: "shift_right"}
@@ -108,13 +111,19 @@ class Evaluator:
     def integer(self, node: ast.expr, what: str) -> Node:
         value = self.evaluate(node)
         if value.kind == "real":
-            raise self.source.error(node, f"{what} must be an integer; divide with `//`, or round with `int()`")
+            raise self.source.error(
+                node, f"{what} must be an integer; divide with `//`, or round with `int()`"
+            )
         return convert(value, "int")
 
     def lookup(self, node: ast.Name) -> Node | Variable:
         if node.id not in self.values:
             called = node.id in FUNCTIONS or node.id in REDUCTIONS or node.id in self.shared.helpers
-            hint = f"; call it as `{node.id}(...)`" if called else suggestion(node.id, [*self.values, *self.indices])
+            hint = (
+                f"; call it as `{node.id}(...)`"
+                if called
+                else suggestion(node.id, [*self.values, *self.indices])
+            )
             raise self.source.error(node, f"unknown name `{node.id}`{hint}")
         return self.values[node.id]
 
@@ -132,9 +141,13 @@ class Evaluator:
         variable = self.lookup(base) if isinstance(base, ast.Name) else self.literal("list", base)
         if isinstance(variable, Node):
             if subscripts:
-                raise self.source.error(node, f"`{ast.unparse(base)}` is a single value and takes no subscript")
+                raise self.source.error(
+                    node, f"`{ast.unparse(base)}` is a single value and takes no subscript"
+                )
             if isinstance(variable, Parameter) and variable.choices:
-                raise self.source.error(node, f'test a choice as `{variable.name} == "{variable.choices[0]}"`')
+                raise self.source.error(
+                    node, f'test a choice as `{variable.name} == "{variable.choices[0]}"`'
+                )
             return variable
         if len(subscripts) != len(variable.shape):
             needed = f"{len(variable.shape)} subscript{'' if len(variable.shape) == 1 else 's'}"
@@ -175,7 +188,9 @@ class Evaluator:
 
     def _require_integers(self, node: ast.expr, what: str, values: Sequence[Node]) -> None:
         if any(value.kind == "real" for value in values):
-            raise self.source.error(node, f"{what} takes integers; join conditions with `and`, `or` and `not`")
+            raise self.source.error(
+                node, f"{what} takes integers; join conditions with `and`, `or` and `not`"
+            )
 
     def _power(self, node: ast.BinOp, base: Node, exponent: Node) -> Node:
         if "real" in (base.kind, exponent.kind):
@@ -199,7 +214,11 @@ class Evaluator:
     def _division(self, node: ast.BinOp, left: Node, right: Node) -> Node:
         if "real" in (left.kind, right.kind):
             quotient = call("floor", algebra.divide(left, right))
-            return quotient if isinstance(node.op, ast.FloorDiv) else algebra.subtract(left, algebra.multiply(right, quotient))
+            return (
+                quotient
+                if isinstance(node.op, ast.FloorDiv)
+                else algebra.subtract(left, algebra.multiply(right, quotient))
+            )
         fault = Fault("ZeroDivisionError", f"`{ast.unparse(node)}` divides by zero")
         value = call("floor_divide" if isinstance(node.op, ast.FloorDiv) else "modulo", left, right)
         return checked(value, convert(right, "bool"), (fault, self.source.locate(node)))
@@ -228,7 +247,9 @@ class Evaluator:
         return fold(lambda earlier, later: select(earlier, later, FALSE), results)
 
     def _choice(self, name: ast.expr, text: ast.expr) -> Node | None:
-        if not (isinstance(name, ast.Name) and isinstance(text, ast.Constant) and isinstance(text.value, str)):
+        if not (
+            isinstance(name, ast.Name) and isinstance(text, ast.Constant) and isinstance(text.value, str)
+        ):
             return None
         attribute = self.lookup(name)
         if not isinstance(attribute, Parameter) or not attribute.choices:
@@ -282,7 +303,9 @@ class Evaluator:
                 raise NotStaticError(value.free)
             raise self.source.error(node, f"this argument of `{function}` must be known at build time")
         if not limits[0] <= value.value <= limits[1] or value.value % 1:
-            raise self.source.error(node, f"`{function}` takes an integer from {limits[0]} to {limits[1]} here")
+            raise self.source.error(
+                node, f"`{function}` takes an integer from {limits[0]} to {limits[1]} here"
+            )
         return int(value.value)
 
     def _helper(self, node: ast.Call, name: str) -> Node:
@@ -294,7 +317,9 @@ class Evaluator:
         if (name, arguments) not in self.shared.helper_results:
             indices = dict(zip(helper.parameters, arguments, strict=True))
             values = ChainMap(dict(self.shared.constants), BUILT_IN_CONSTANTS)
-            inside = Evaluator(self.shared, helper.source, values, indices, self.copies, (*self.callers, name))
+            inside = Evaluator(
+                self.shared, helper.source, values, indices, self.copies, (*self.callers, name)
+            )
             self.shared.helper_results[name, arguments] = inside.evaluate(helper.body)
         return self.shared.helper_results[name, arguments]
 

@@ -22,7 +22,9 @@ from .variables import MOST_STATIC_VALUES, Cells, Input, NotStaticError, Positio
 _MOST_UNROLLED_ELEMENTS = 64
 
 
-def read_formula(evaluator: Evaluator, outputs: Sequence[Argument]) -> tuple[tuple[Result, ...], tuple[Check, ...]]:
+def read_formula(
+    evaluator: Evaluator, outputs: Sequence[Argument]
+) -> tuple[tuple[Result, ...], tuple[Check, ...]]:
     formula = _Formula(evaluator, outputs)
     arrays = [formula.array(name) for name in formula.statements]
     for array in arrays:
@@ -33,7 +35,9 @@ def read_formula(evaluator: Evaluator, outputs: Sequence[Argument]) -> tuple[tup
     pieces = {output: formula.array(output.name).pieces() for output in outputs}
     everything = [piece for each in pieces.values() for piece in each]
     states = states_below([piece.value for piece in everything])
-    demands: list[Demand] = [(piece.value, [i for s in piece.subscripts for i in s.free]) for piece in everything]
+    demands: list[Demand] = [
+        (piece.value, [i for s in piece.subscripts for i in s.free]) for piece in everything
+    ]
     demands += [(state.body, state.indices) for state in states]
     checks = collect_checks([*demands, *(demand for array in arrays for demand in array.scatter_checks)])
 
@@ -55,7 +59,9 @@ class _Formula:
     def __init__(self, evaluator: Evaluator, outputs: Sequence[Argument]) -> None:
         self.evaluator = evaluator
         self.source = evaluator.source
-        self.declared = {array.name: tuple(i.extent for i in array.indices if i is not BATCH) for array in outputs}
+        self.declared = {
+            array.name: tuple(i.extent for i in array.indices if i is not BATCH) for array in outputs
+        }
         inputs = [value.array for value in evaluator.values.values() if isinstance(value, Input)]
         self.arguments = [array.indices for array in (*inputs, *outputs)]
         self.batch = [BATCH] if BATCH in outputs[0].indices else []
@@ -73,11 +79,15 @@ class _Formula:
         name, shared = statement.name, self.evaluator.shared
         given = self.evaluator.values.get(name)
         if given is not None and name not in shared.constants and not isinstance(given, Constant):
-            raise self.source.error(statement.node, f"`{name}` is an input, attr or size, and cannot be assigned")
+            raise self.source.error(
+                statement.node, f"`{name}` is an input, attr or size, and cannot be assigned"
+            )
         earlier = self.statements.pop(name, [])
         if earlier and not (statement.adds and earlier[0].adds):
             line = self.source.locate(earlier[0].node).line
-            message = f"`{name}` is already defined on line {line}; use a new name, or `+=` in every statement"
+            message = (
+                f"`{name}` is already defined on line {line}; use a new name, or `+=` in every statement"
+            )
             raise self.source.error(statement.node, message)
         # An array is complete, and takes its place in the order, at its last statement.
         self.statements[name] = [*earlier, statement]
@@ -195,7 +205,9 @@ class _Array:
         return known
 
     def early_use(self, reader: Statement) -> Exception:
-        message = f"`{self.name}` is read before it is defined; a recurrence reads another step, such as `t-1`"
+        message = (
+            f"`{self.name}` is read before it is defined; a recurrence reads another step, such as `t-1`"
+        )
         return self.formula.source.error(reader.node, message)
 
     def _label(self, position: Position) -> str:
@@ -258,7 +270,10 @@ class _Array:
                     raise
         total: Node = integer(0)
         for value in range(length):
-            total = add(total, self._terms(statement, evaluator.binding({name: integer(value)}, length), rest, position))
+            total = add(
+                total,
+                self._terms(statement, evaluator.binding({name: integer(value)}, length), rest, position),
+            )
         return total
 
     def state(self, position: Position) -> Node:

@@ -6,7 +6,19 @@ from dataclasses import dataclass
 from functools import partial
 from functools import reduce as fold
 
-from ..ir.algebra import add, call, constant, convert, divide, integer, less_equal, multiply, real, select, subtract
+from ..ir.algebra import (
+    add,
+    call,
+    constant,
+    convert,
+    divide,
+    integer,
+    less_equal,
+    multiply,
+    real,
+    select,
+    subtract,
+)
 from ..ir.binding import first_extreme
 from ..ir.folding import bessel_zero
 from ..ir.nodes import Node
@@ -71,7 +83,9 @@ def _hermite(n: int, x: Node, current: Node, previous: Node) -> Node:
 
 
 def _laguerre(n: int, x: Node, current: Node, previous: Node) -> Node:
-    return subtract(_ratio(1, n + 1, multiply(subtract(real(2 * n + 1), x), current)), _ratio(n, n + 1, previous))
+    return subtract(
+        _ratio(1, n + 1, multiply(subtract(real(2 * n + 1), x), current)), _ratio(n, n + 1, previous)
+    )
 
 
 def _binomial(n: int, k: Node) -> Node:
@@ -99,7 +113,9 @@ FUNCTIONS = {
     "sinc": Function(partial(stable_call, "bessel", setting=0), 1),
     "stop_gradient": Function(lambda x: call("stop_gradient", x) if x.kind == "real" else x, 1),
     "jn": Function(lambda order, x: stable_call("bessel", x, setting=order), 2, ((0, HIGHEST_ORDER),)),
-    "jn_zero": Function(lambda order, count: real(bessel_zero(order, count)), 2, ((0, HIGHEST_ORDER), (1, 256))),
+    "jn_zero": Function(
+        lambda order, count: real(bessel_zero(order, count)), 2, ((0, HIGHEST_ORDER), (1, 256))
+    ),
     "legendre": _polynomial(_legendre),
     "chebyshevt": _polynomial(_chebyshev),
     "hermite": _polynomial(_hermite),

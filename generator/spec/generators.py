@@ -30,7 +30,9 @@ def read_generator(evaluator: Evaluator, node: ast.GeneratorExp, *, stored: bool
         return Term(value=evaluator.evaluate(node.elt))
     generator = node.generators[clause]
     if not isinstance(generator.target, ast.Name):
-        raise evaluator.source.error(generator.target, "a `for` takes one index, as in `for i in I for j in J`")
+        raise evaluator.source.error(
+            generator.target, "a `for` takes one index, as in `for i in I for j in J`"
+        )
     name = generator.target.id
     start, count, step = _range(evaluator, generator.iter)
 
@@ -87,7 +89,9 @@ def _longest(count: Node) -> Node:
     """The greatest value that a count takes over all its indices."""
     if not count.free:
         return count
-    bare = count.operands[0] if count.detail == ("maximum", None) and count.operands[1] is integer(0) else count
+    bare = (
+        count.operands[0] if count.detail == ("maximum", None) and count.operands[1] is integer(0) else count
+    )
     if not count.traits & DATA and all(Linear.of(bare).coefficient(index) for index in count.free):
         slopes = Linear.of(bare).terms
         corner = {i: subtract(i.extent, integer(1)) if slopes[i] > 0 else integer(0) for i in count.free}
@@ -100,8 +104,12 @@ def _longest(count: Node) -> Node:
 def _bound_by_use(evaluator: Evaluator, node: ast.GeneratorExp, name: str, count: Node) -> tuple[Node, Node]:
     """A range that data decides can be no longer than an axis that it subscripts."""
     for variable, subscript, extent in lone_subscripts(evaluator, node.elt, name):
-        return extent, checked(TRUE, less_equal(count, extent), evaluator.subscript_fault(variable, subscript))
-    raise evaluator.source.error(node, f"a `prod` over a range that data decides needs `{name}` alone in a subscript")
+        return extent, checked(
+            TRUE, less_equal(count, extent), evaluator.subscript_fault(variable, subscript)
+        )
+    raise evaluator.source.error(
+        node, f"a `prod` over a range that data decides needs `{name}` alone in a subscript"
+    )
 
 
 def lone_subscripts(evaluator: Evaluator, root: ast.AST, name: str) -> Iterator[tuple[str, ast.expr, Node]]:
@@ -115,8 +123,12 @@ def lone_subscripts(evaluator: Evaluator, root: ast.AST, name: str) -> Iterator[
         if isinstance(node, ast.Subscript):
             base, subscripts = subscripted(node)
             children = [base, *subscripts]
-            lone = [axis for axis, each in enumerate(subscripts) if isinstance(each, ast.Name) and each.id == name]
+            lone = [
+                axis for axis, each in enumerate(subscripts) if isinstance(each, ast.Name) and each.id == name
+            ]
             variable = evaluator.values.get(base.id) if lone and isinstance(base, ast.Name) else None
             if isinstance(variable, Variable):
-                yield from ((variable.name, subscripts[a], variable.shape[a]) for a in lone if a < len(variable.shape))
+                yield from (
+                    (variable.name, subscripts[a], variable.shape[a]) for a in lone if a < len(variable.shape)
+                )
         pending += children[::-1]

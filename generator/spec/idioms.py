@@ -22,7 +22,9 @@ def _stable(node: Node) -> Node:
             return stable_call("log1p", rest)
         case "log1p" if is_call(first, "exp"):
             return call("softplus", *first.operands)
-        case "subtract" | "add" if is_call(first, "exp") and is_constant(last, -1 if node.name == "add" else 1):
+        case "subtract" | "add" if is_call(first, "exp") and is_constant(
+            last, -1 if node.name == "add" else 1
+        ):
             return call("expm1", *first.operands)
         case "divide" if (rest := _one_plus(last)) and is_call(rest, "exp"):
             if first is rest:

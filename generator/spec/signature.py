@@ -41,7 +41,10 @@ class Signature:
         self.differentiable: list[Argument] = []
 
         inputs, attributes, sizes, outputs = (
-            {self._claim(key, section): value.text(f"`{key.content}`") for key, value in fields[section].items(f"`{section}`")}
+            {
+                self._claim(key, section): value.text(f"`{key.content}`")
+                for key, value in fields[section].items(f"`{section}`")
+            }
             if section in fields
             else {}
             for section in ("inputs", "attrs", "sizes", "outputs")
@@ -54,12 +57,16 @@ class Signature:
         for name, text in sizes.items():
             self.own[name] = self._size(Source(text), Source(text).expression())
             shared.names.setdefault(without_checks(self._evaluate(text)), name)
-        self.attributes = tuple(self._with_default(each, attributes[each.name], declared) for each in declared)
+        self.attributes = tuple(
+            self._with_default(each, attributes[each.name], declared) for each in declared
+        )
         self.requires = tuple(self._conditions(fields["requires"])) if "requires" in fields else ()
         self.inputs = tuple(self._array(name, text, is_input=True) for name, text in inputs.items())
         self.outputs = tuple(self._array(name, text, is_input=False) for name, text in outputs.items())
         for array in self.inputs:
-            self.own[array.name] = Input(array.name, tuple(i.extent for i in array.indices if i is not BATCH), array)
+            self.own[array.name] = Input(
+                array.name, tuple(i.extent for i in array.indices if i is not BATCH), array
+            )
         self._check_batch(outputs)
         self._check_generated_names(outputs)
 
@@ -107,7 +114,11 @@ class Signature:
     def _bind_sizes(self, text: Text) -> None:
         _, source, axes = self._shape(text)
         for axis in axes:
-            if source and isinstance(axis, ast.Name) and not (axis.id in self.keys or axis.id in self.values.maps[1]):
+            if (
+                source
+                and isinstance(axis, ast.Name)
+                and not (axis.id in self.keys or axis.id in self.values.maps[1])
+            ):
                 if axis.id.startswith("_"):
                     raise source.error(axis, f"`{axis.id}` cannot start with an underscore")
                 if axis.id not in self.own:
@@ -117,7 +128,9 @@ class Signature:
     def _array(self, name: str, text: Text, *, is_input: bool) -> Argument:
         match, source, axes = self._shape(text)
         if match["kind"] not in _KINDS:
-            raise text.error(f"unknown type `{match['kind']}`; use `float` (of any precision), `int` or `bool`")
+            raise text.error(
+                f"unknown type `{match['kind']}`; use `float` (of any precision), `int` or `bool`"
+            )
         kind, default = _KINDS[match["kind"]], _split_default(text)[1]
         if not is_input and (kind != "real" or match["mark"] is not None or default):
             raise text.error("an output is a plain `float` array, with no `@Diff` or default")
@@ -131,7 +144,9 @@ class Signature:
             if isinstance(size, Constant) and not 0 <= size.value < 2**62:
                 raise source.error(axis, f"{size.value} is not a possible size")
         self.declarations[name] = tuple(shape)
-        indices = indices_for([BATCH.extent] * batched + [axis.value for axis in shape if isinstance(axis.value, Node)])
+        indices = indices_for(
+            [BATCH.extent] * batched + [axis.value for axis in shape if isinstance(axis.value, Node)]
+        )
         array = Argument.of(name, kind, indices, self._constant(default, kind) if default else None)
         if match["mark"] is not None:
             if match["mark"].lower() != "diff":
@@ -167,7 +182,9 @@ class Signature:
             length = self._evaluate(text.part(*match.span(1)))
             if not isinstance(length, Constant) or length.value not in range(1, _LONGEST_TUPLE + 1):
                 raise text.error(f"an `int[n]` attr has a fixed length from 1 to {_LONGEST_TUPLE}")
-            elements = tuple(Parameter.attribute(name, "int", element) for element in range(int(length.value)))
+            elements = tuple(
+                Parameter.attribute(name, "int", element) for element in range(int(length.value))
+            )
             self.own[name] = Cells.of(name, [len(elements)], elements)
             return Attribute(name, "ints", elements)
         if match := re.fullmatch(r"axis\s*\(\s*(\w+)\s*\)", text.content):
@@ -183,7 +200,9 @@ class Signature:
         raise text.error("an attr's type is `float`, `int`, `bool`, `int[2]`, `axis(D)` or a choice `a | b`")
 
     def _with_default(self, attribute: Attribute, text: Text, attributes: list[Attribute]) -> Attribute:
-        if attribute.kind == "axis" and any(a.kind == "axis" for a in attributes[: attributes.index(attribute)]):
+        if attribute.kind == "axis" and any(
+            a.kind == "axis" for a in attributes[: attributes.index(attribute)]
+        ):
             raise text.error("an op may have only one `axis` attr")
         default = _split_default(text)[1]
         if default is None:
@@ -199,7 +218,9 @@ class Signature:
         if attribute.kind == "choice":
             choices, choice = attribute.parameters[0].choices, text.content.strip("\"'")
             if choice not in choices:
-                raise text.error(f"`{choice}` is not one of {', '.join(choices)}{suggestion(choice, choices)}")
+                raise text.error(
+                    f"`{choice}` is not one of {', '.join(choices)}{suggestion(choice, choices)}"
+                )
             return choice
         if attribute.kind in _KINDS:
             return self._typed(text, _KINDS[attribute.kind])
@@ -215,7 +236,9 @@ class Signature:
             value = self._typed(text, "int")
             return value if attribute.kind == "axis" else (value,) * len(attribute.parameters)
         if attribute.kind == "ints" and len(elements) != len(attribute.parameters):
-            raise text.error(f"`{attribute.name}` has {len(attribute.parameters)} entries, and so must its default")
+            raise text.error(
+                f"`{attribute.name}` has {len(attribute.parameters)} entries, and so must its default"
+            )
         return elements
 
     def _conditions(self, value: Value) -> list[Quoted]:
@@ -226,7 +249,9 @@ class Signature:
         batched = [array for array in self.inputs if BATCH in array.indices]
         for array in self.outputs:
             if batched and BATCH not in array.indices:
-                raise outputs[array.name].error(f"`{batched[0].name}` has batch axes, so every output needs `...`")
+                raise outputs[array.name].error(
+                    f"`{batched[0].name}` has batch axes, so every output needs `...`"
+                )
             if not batched and BATCH in array.indices:
                 raise outputs[array.name].error("no input has batch axes; a single value is `float[]`")
         for each in self.attributes:

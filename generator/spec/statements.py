@@ -64,7 +64,9 @@ def find_ranges(
     listed = tuple(map(integer, list_shape(source, statement.value)))
     if declared is not None and len(declared) != len(statement.subscripts) + len(listed):
         given = len(statement.subscripts) + len(listed)
-        raise source.error(statement.node, f"`{name}` has {len(declared)} axes, but this statement gives it {given}")
+        raise source.error(
+            statement.node, f"`{name}` has {len(declared)} axes, but this statement gives it {given}"
+        )
     sizes = [None if size is None else _size(evaluator, size) for size in statement.sizes]
     for size, expected in zip([*sizes, *listed], declared or (), strict=False):
         if size is not None and size is not expected:
@@ -121,7 +123,9 @@ def _index_names(evaluator: Evaluator, statement: Statement, scalars: Collection
         return list(uses.values())
     sides = [*statement.subscripts, statement.value]
     arrays = {id(node.value) for side in sides for node in ast.walk(side) if isinstance(node, ast.Subscript)}
-    bare = [use for side in sides for use in names_in(side) if id(use) not in arrays and use.id not in scalars]
+    bare = [
+        use for side in sides for use in names_in(side) if id(use) not in arrays and use.id not in scalars
+    ]
     return list({use.id: use for use in bare if not _is_scalar(evaluator, use.id)}.values())
 
 

@@ -39,7 +39,9 @@ class Source:
         raise self._too_deep()
 
     def _too_deep(self) -> SpecError:
-        return self.text.error(f"an expression may nest {DEEPEST_EXPRESSION} levels deep; use more statements")
+        return self.text.error(
+            f"an expression may nest {DEEPEST_EXPRESSION} levels deep; use more statements"
+        )
 
     def expression(self) -> ast.expr:
         match self.statements():
@@ -100,7 +102,9 @@ def names_in(node: ast.AST) -> list[ast.Name]:
 
 
 def bound_by(generator: ast.GeneratorExp) -> frozenset[str]:
-    return frozenset(clause.target.id for clause in generator.generators if isinstance(clause.target, ast.Name))
+    return frozenset(
+        clause.target.id for clause in generator.generators if isinstance(clause.target, ast.Name)
+    )
 
 
 def subscripted(node: ast.expr) -> tuple[ast.expr, list[ast.expr]]:

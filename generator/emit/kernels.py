@@ -1,0 +1,309 @@
+"""Prints a schedule as the C++ of docs/targets.md, which serves every target."""
+
+from collections import ChainMap, Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..ir.cost import cost_of
+from ..ir.logic import TRUE
+from ..ir.nodes import BATCH, Argument, Array, Call, Constant, Index, Node, Parameter, Table, is_call
+from ..ir.program import Op, Program
+from ..schedule.arithmetic import AttributeValue
+from ..schedule.liveness import ALWAYS
+from ..schedule.loops import (
+    Accumulate,
+    Accumulator,
+    Barrier,
+    Declare,
+    Instruction,
+    Kernel,
+    Let,
+    Loop,
+    Report,
+    Schedule,
+    Write,
+    all_instructions,
+    uses,
+)
+from ..schedule.places import Geometry, Place
+from .expressions import COMBINERS, SUM, Code, function, in_double, infix, literal, number, operation
+from .names import Names
+
+_LONGEST_INLINED = 48
+# A costlier loop body is not compiled a second time for its last, partial step.
+_LONG_BODY = 250
+_INDENT = "  "
+
+
+@dataclass(frozen=True)
+class ScheduleText:
+    kind: str
+    parts: int
+    tables: list[str]
+    template_parameters: list[str]
+    fields: list[str]
+    kernels: list[list[str]]
+
+
+def print_schedule(op: Op, program: Program, schedule: Schedule) -> ScheduleText:
+    members = _Members(op, program, schedule)
+    kernels = [_KernelPrinter(members, kernel).lines() for kernel in schedule.kernels]
+    return ScheduleText(
+        schedule.kind, schedule.parts, members.tables, members.parameters, members.fields, kernels
+    )
+
+
+class _Members:
+    """The template parameters and fields of a pass, in the order that the launcher fills them."""
+
+    def __init__(self, op: Op, program: Program, schedule: Schedule) -> None:
+        self.program, self.schedule = program, schedule
+        self.names = Names()
+        self.of: dict[Node, str] = {array: self.names.fresh(array.name) for array in program.arrays}
+        scalars = [*op.sizes, *(parameter for each in op.attributes for parameter in each.parameters)]
+        for each in scalars:
+            self.of[each] = self.names.fresh(each.name if each.element < 0 else f"{each.name}_{each.element}")
+        self.types = {array: self.names.fresh(f"{array.name}_type") for array in program.arrays}
+        self.of |= {array: self.names.fresh(array.name) for array in schedule.buffers}
+        static = [each for each in scalars if each.kind == "bool" or each.choices]
+        self.parameters = [f"class {name}" for name in self.types.values()]
+        self.parameters += [f"{each.kind} {self.of[each]}" for each in static]
+        self.fields = [f"{self.types[array]} {self.of[array]}" for array in program.arrays]
+        for array, buffer in schedule.buffers.items():
+            self.fields.append(
+                f"Buffer<{', '.join([buffer.element, *self.liveness(array)])}> {self.of[array]}"
+            )
+        for each in scalars:
+            if each not in static:
+                self.fields.append(f"{'double' if each.kind == 'real' else 'i64'} {self.of[each]}")
+        self.tables: list[str] = []
+        for array in (array for kernel in schedule.kernels for array in kernel.arrays):
+            if isinstance(array, Table) and array not in self.of:
+                self.of[array] = self.names.fresh(f"{array.name}_table")
+                values = ", ".join(number(array.kind, value).text for value in array.values)
+                self.tables.append(
+                    f"{'double' if array.kind == 'real' else 'i64'} {self.of[array]}[] = {{{values}}}"
+                )
+
+    def liveness(self, array: Array) -> list[str]:
+        """The template arguments `wanted` and `nonzero`, as far as they are not plainly true."""
+        liveness = self.schedule.liveness[array]
+        wanted = " || ".join(f"{self.types[result]}::present" for result in liveness.wanted_by)
+        if len(liveness.wanted_by) == len(self.program.results):
+            wanted = ""
+        if liveness.nonzero == ALWAYS:
+            return [wanted] if wanted else []
+        alternatives = (
+            " && ".join(
+                f"{self.types[each]}::present" for each in self.program.incoming if each in alternative
+            )
+            for alternative in liveness.nonzero
+        )
+        grouped = [
+            f"({each})" if "&&" in each and len(liveness.nonzero) > 1 else each for each in alternatives
+        ]
+        return [wanted or "true", " || ".join(sorted(grouped))]
+
+
+class _KernelPrinter:
+    def __init__(self, members: _Members, kernel: Kernel) -> None:
+        self.members, self.kernel = members, kernel
+        self.hints = members.program.names
+        self.names = members.names.nested()
+        self.code: ChainMap[Node, Code] = ChainMap()
+        self.accumulators: dict[Node, str] = {}
+        self.indices: dict[Index, str] = {}
+
+    def lines(self) -> list[str]:
+        kernel, of = self.kernel, self.members.of
+        batched = [array for array in kernel.arrays if isinstance(array, Argument) and BATCH in array.indices]
+        unbatched = [
+            array for array in kernel.arrays if array not in batched and not isinstance(array, Table)
+        ]
+        lines = [f"const auto {of[array]} = {self._view(array)};" for array in unbatched]
+        lines += self._body(kernel.setup, kernel.body)
+        if not kernel.blocks:
+            return lines + self._body(kernel.body)
+        task = [
+            f"const i64 {self._index(index)} = task.take({self._extent(index)});"
+            for index in kernel.blocks[-2::-1]
+        ]
+        if BATCH in kernel.blocks:
+            along = any(loop.index is BATCH and loop.mode == "lanes" for loop in kernel.loops)
+            task.append("task.locate(context);")
+            task += [
+                f"const auto {of[a]} = task.{'items' if along else 'rows'}(this->{of[a]});" for a in batched
+            ]
+        task += self._body(kernel.body)
+        return [*lines, "each_task(worker, [&](Task task) ADJGEN_BODY {", *_indented(task), "});"]
+
+    def _view(self, array: Array) -> str:
+        name, buffer = self.members.of[array], self.members.schedule.buffers.get(array)
+        if buffer is None:
+            return f"worker.whole(this->{name})"
+        is_own = buffer.role != "shared" and array in self.kernel.targets
+        return f"worker.{'own' if is_own else 'shared'}(context, this->{name})"
+
+    def _extent(self, index: Index) -> str:
+        return "context.inner" if index is BATCH else self._expression(index.extent).text
+
+    def _index(self, index: Index) -> str:
+        if index not in self.indices:
+            self.indices[index] = self.names.fresh("item" if index is BATCH else self.hints.get(index, "i"))
+        return self.indices[index]
+
+    def _body(self, body: Sequence[Instruction], later: Sequence[Instruction] = ()) -> list[str]:
+        """A short value that is used once, in the same block, is written where it is used."""
+        direct = Counter(node for each in body for node in _operands(each))
+        everywhere = Counter(node for each in all_instructions([*body, *later]) for node in _operands(each))
+        lines = []
+        for instruction in body:
+            if isinstance(instruction, Let):
+                node = instruction.node
+                code = self._computed(node)
+                short = len(code.text) <= _LONGEST_INLINED and node not in self.hints
+                if not (short and direct[node] == everywhere[node] == 1):
+                    name = self.names.fresh(self._hint(node))
+                    lines.append(f"const auto {name} = {code.text};")
+                    code = Code(name)
+                self.code[node] = code
+            else:
+                lines += self._instruction(instruction)
+        return lines
+
+    def _instruction(self, instruction: Instruction) -> list[str]:
+        match instruction:
+            case Loop():
+                return self._loop(instruction)
+            case Declare(accumulator):
+                return [self._declaration(accumulator)]
+            case Accumulate(accumulator, value):
+                lane = [self._expression(accumulator.across)] if accumulator.across else []
+                code = function(f"{self.accumulators[accumulator]}.add", [self._expression(value), *lane])
+            case Write(how, place, values, combine):
+                name = (
+                    "store_row" if place.form == "row" else f"{how}<{COMBINERS[combine]}>" if combine else how
+                )
+                code = function(name, self._access(place, [self._expression(value) for value in values]))
+            case Report(fault, condition, lane_index):
+                failed = self._expression(condition)
+                if lane_index:
+                    failed = infix("&", 0, [failed, Code(f"{self._index(lane_index)}.active()")])
+                code = function("report", [Code("context"), Code(str(fault)), failed])
+            case Barrier():
+                code = Code("barrier()")
+        return [f"{code.text};"]
+
+    def _declaration(self, accumulator: Accumulator) -> str:
+        name = self.accumulators[accumulator] = self.names.fresh(f"{accumulator.array.name}_terms")
+        types = ("Reals", "Ints") if accumulator.is_varying else ("real", "i64")
+        arguments = [COMBINERS[accumulator.combine], types[accumulator.kind != "real"]]
+        arguments += self.members.liveness(accumulator.array)
+        return f"{'Total' if accumulator.across else 'Running'}<{', '.join(arguments)}> {name};"
+
+    def _loop(self, loop: Loop) -> list[str]:
+        bounds = "task.begin, task.end" if loop.tiled else f"0, {self._expression(loop.extent).text}"
+        name, index_type = {"serial": "each", "reversed": "each_reversed"}.get(loop.mode), "i64"
+        if name is None:
+            cost = sum(cost_of(each.node) for each in all_instructions(loop.body) if isinstance(each, Let))
+            name, index_type = "each_lane<false>" if cost > _LONG_BODY else "each_lane", "Lane"
+        header = f"{name}({bounds}, [&](const {index_type} {self._index(loop.index)}) ADJGEN_BODY {{"
+        self.code = self.code.new_child()
+        body = self._body(loop.body)
+        self.code = self.code.parents
+        return [
+            header,
+            *_indented(body),
+            ", ".join(["}", *(self.accumulators[a] for a in loop.flushed)]) + ");",
+        ]
+
+    def _hint(self, node: Node) -> str:
+        if node in self.hints:
+            return self.hints[node]
+        if isinstance(node, Accumulator):
+            return str(node.array.name)
+        if isinstance(node, AttributeValue):
+            return f"{node.detail.name}_value" if isinstance(node.detail, Parameter) else "setting"
+        assert isinstance(node, Call)
+        first = node.operands[0]
+        if isinstance(first, Place):
+            return f"{first.array.name}_{'row' if first.form == 'row' else 'value'}"
+        if is_call(node, "column") and isinstance(first.operands[0], Place):
+            return f"{first.operands[0].array.name}_{node.setting}"
+        if is_call(node, "or_default") or is_call(node, "column"):
+            return self._hint(first)
+        return "holds" if node.kind == "bool" else _NOUNS.get(node.name, node.name)
+
+    def _expression(self, node: Node) -> Code:
+        if node in self.code:
+            return self.code[node]
+        if isinstance(node, Constant):
+            return literal(node)
+        if isinstance(node, Index):
+            return Code(self._index(node))
+        if node is BATCH.extent:
+            return Code("context.outer[0] * context.outer[1] * context.outer[2] * context.inner", SUM)
+        if isinstance(node, Parameter):
+            return Code(self.members.of[node])
+        if isinstance(node, Geometry):
+            return self._geometry(*node.detail)
+        return self._computed(node)
+
+    def _geometry(self, what: str, whose: Node | None) -> Code:
+        if isinstance(whose, Index):
+            return Code(f"{self._index(whose)}.slot()")
+        if whose:
+            return Code(f"{self.members.of[whose]}.{what}")
+        return Code("lane_count()") if what == "lane_count" else Code("task.outer * context.inner", SUM)
+
+    def _computed(self, node: Node) -> Code:
+        if isinstance(node, Accumulator):
+            return Code(f"{self.accumulators[node]}.value()")
+        if isinstance(node, AttributeValue):
+            return function("real", [in_double(node.detail, self._expression)])
+        assert isinstance(node, Call)
+        if isinstance(place := node.operands[0], Place):
+            return operation(node, self._access(place, []))
+        return operation(node, [self._expression(operand) for operand in node.operands])
+
+    def _access(self, place: Place, values: list[Code]) -> list[Code]:
+        name = self.members.of[place.array]
+        view = Code(f"view({name})" if isinstance(place.array, Table) else name)
+        offset, valid = self._expression(place.offset), []
+        if place.valid is not TRUE:
+            valid = [self._expression(place.valid)]
+        if place.form == "uniform":
+            return [view, offset, *values, *valid]
+        lane = self._expression(place.lane)
+        if place.form == "row":
+            return [view, offset, lane, *values]
+        if place.form == "gather":
+            active = infix("&", 0, [Code(f"{lane.text}.active()"), *valid])
+            return [view, function("Ints", [offset]), *values, active]
+        buffer = self.members.schedule.buffers.get(place.array)
+        if buffer and buffer.layout.per_lane:
+            lane = Code(f"{lane.text}.slot()")
+        return [view, lane if offset.text == "0" else infix("+", SUM, [offset, lane]), *values, *valid]
+
+
+_NOUNS = {
+    "add": "sum",
+    "subtract": "difference",
+    "multiply": "product",
+    "divide": "quotient",
+    "negate": "negative",
+    "fma": "sum",
+    "select": "chosen",
+    "to_real": "number",
+    "to_integer": "whole",
+}
+
+
+def _operands(instruction: Instruction) -> list[Node]:
+    return [
+        each for node in uses(instruction) for each in (node.operands if isinstance(node, Place) else [node])
+    ]
+
+
+def _indented(lines: list[str]) -> list[str]:
+    return [_INDENT + line for line in lines]

@@ -1,0 +1,132 @@
+"""Renders the files of a generated package."""
+
+import hashlib
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import jinja2
+
+from ..ir.program import Op, Program
+from ..locations import RUNTIME, TEMPLATES
+from ..schedule.loops import Schedule
+from .bindings import class_name, method_for
+from .description import describe_pass, describe_signature
+from .kernels import print_schedule
+
+# Paths inside the package, with their text.
+Files = dict[str, str]
+_TARGETS = {"cpp": "cpu/pass.cpp.jinja", "cu": "cuda/pass.cu.jinja"}
+_DEFAULT_ELEMENTS = {"real": "real", "int": "i64", "bool": "b8"}
+
+
+@dataclass(frozen=True)
+class CompiledOp:
+    op: Op
+    passes: list[tuple[Program, list[Schedule]]]
+
+
+def _printable(line: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in line).rstrip()
+
+
+def _comment(text: str) -> str:
+    """A backslash at the end of a line would pull the next line into the comment."""
+    return "\n".join(f"//   {_printable(line.replace(chr(92), ' '))}".rstrip() for line in text.splitlines())
+
+
+def _docstring(text: str) -> str:
+    lines = [_printable(line).replace("\\", "\\\\").replace('"', '\\"') for line in text.splitlines()]
+    return '"""' + "\n".join(lines) + "\n" * (len(lines) > 1) + '"""'
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(TEMPLATES),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {"comment": _comment, "docstring": _docstring}
+    return environment
+
+
+def _render(template: str, **values: object) -> str:
+    return _environment().get_template(template).render(**values)
+
+
+def _sources(op: Op, program: Program, schedules: list[Schedule]) -> dict[str, str]:
+    variant = [f"Input<{_DEFAULT_ELEMENTS[array.kind]}>" for array in (*program.incoming, *program.inputs)]
+    variant += ["Output<real>"] * len(program.results)
+    variant += [
+        "false" if each.kind == "bool" else "0" for each in op.attributes if each.kind in ("bool", "choice")
+    ]
+    texts = [print_schedule(op, program, schedule) for schedule in schedules]
+    return {
+        suffix: _render(template, op=op, program=program, variant=", ".join(variant), schedules=texts)
+        for suffix, template in _TARGETS.items()
+    }
+
+
+def module_files(path: Sequence[str], doc: str, ops: Sequence[CompiledOp]) -> Files:
+    """The module of one spec, and its kernels. `path` is the module's dotted name in the package."""
+    files: Files = {}
+    classes = []
+    prefixes: set[str] = set()
+    for compiled in ops:
+        op, prefix = compiled.op, class_name(compiled.op)
+        while prefix in prefixes or any(
+            each.op.name.startswith(prefix + s) for each in ops for s in ("Grad", "Out")
+        ):
+            prefix += "_"
+        prefixes.add(prefix)
+        launchers = {}
+        for program, schedules in compiled.passes:
+            stem, sources = f"{op.name}.{program.name}", _sources(op, program, schedules)
+            files |= {
+                "/".join(["_kernels", *path, f"{stem}.{suffix}"]): text for suffix, text in sources.items()
+            }
+            digest = hashlib.sha256("".join(sources.values()).encode()).hexdigest()[:16]
+            launchers[program.name] = describe_pass(program, schedules, stem, digest).lines(" " * 8)
+        methods = [method_for(op, program, prefix) for program, _ in compiled.passes]
+        classes.append(
+            {
+                "name": op.name,
+                "class_name": f"_{prefix}Op",
+                "doc": "\n\n".join(filter(None, [op.doc, "Formula:", textwrap.indent(op.formula, "    ")])),
+                "methods": methods,
+                "tuples": {method.tuple_name: method.fields for method in methods if method.tuple_name},
+                "signature": describe_signature(op).lines(" " * 4),
+                "launchers": launchers,
+            }
+        )
+    kernels = "/".join([*[".."] * (len(path) - 1), "_kernels", *path])
+    files["/".join(path) + ".py"] = _render(
+        "python/module.py.jinja", doc=doc, dots="." * len(path), kernels=kernels, ops=classes
+    )
+    return files
+
+
+def package_file(children: Sequence[str], exports: Mapping[str, str]) -> str:
+    """An `__init__.py`. `exports` maps each op that it re-exports to the module that holds it."""
+    return _render("python/package.py.jinja", children=children, exports=exports)
+
+
+def support_files() -> Files:
+    """The copy of the runtime, with the headers that kernels include."""
+
+    def copies(folder: Path, pattern: str, destination: str) -> Files:
+        paths = sorted(folder.glob(pattern))
+        return {
+            f"{destination}/{p.relative_to(folder).as_posix()}": p.read_text(encoding="utf-8") for p in paths
+        }
+
+    return (
+        copies(RUNTIME, "*.py", "_runtime")
+        | copies(TEMPLATES, "*/*.h", "_runtime/include")
+        | {"py.typed": ""}
+    )

@@ -1,0 +1,159 @@
+"""Cheaper forms of primitives, for after differentiation, when their identity no longer matters."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+
+from ..ir.algebra import add, call, divide, equal, integer, multiply, negate, real, select, subtract
+from ..ir.binding import load, positions, rebuild, substitute, table
+from ..ir.cost import EXPENSIVE, cost_of
+from ..ir.nodes import PARAMETERS, Call, Constant, Index, Node, Parameter, in_order, is_call, walk
+from .statements import Statement, rewritten, roots_of
+
+_LARGEST_TABLE = 4096
+_HIGHEST_EXPANDED_POWER = 64
+_DOUBLE_ARITHMETIC = ("add", "subtract", "multiply", "divide", "negate")
+
+
+class AttributeValue(Node):
+    """Arithmetic on `float` attrs alone, held in `detail`. It is done in double: `1 - beta` loses nothing."""
+
+    __slots__ = ()
+
+    def finish(self) -> None:
+        self.traits = PARAMETERS
+
+
+def _keeping_names(
+    statements: Sequence[Statement], rule: Callable[[Node, list[Node]], Node], names: dict[Node, str]
+) -> list[Statement]:
+    def named(node: Node, operands: list[Node]) -> Node:
+        new = rule(node, operands)
+        if node in names:
+            names.setdefault(new, names[node])
+        return new
+
+    return rewritten(statements, named)
+
+
+def expand(statements: Sequence[Statement], names: dict[Node, str]) -> list[Statement]:
+    """Spells out what targets have no function for, and tabulates what is known at build time."""
+
+    def rule(node: Node, operands: list[Node]) -> Node:
+        if is_call(node, "norm"):
+            return call("sqrt", *operands)
+        if is_call(node, "logaddexp"):
+            gap = select(equal(*operands), real(0), call("abs", subtract(*operands)))
+            return add(call("maximum", *operands), call("softplus", negate(gap)))
+        if is_call(node, "pow") and isinstance(operands[1], Constant):
+            return _power(operands[0], operands[1])
+        return rebuild(node, operands)
+
+    tables = _tables(statements, names)
+    return _keeping_names(statements, lambda node, operands: tables.get(node) or rule(node, operands), names)
+
+
+def _power(base: Node, exponent: Constant) -> Node:
+    value = exponent.value
+    if not isinstance(value, Fraction) or value.denominator > 2 or abs(value) > _HIGHEST_EXPANDED_POWER:
+        return call("pow", base, exponent)
+    if value < 0:
+        root = call("rsqrt", base) if value.denominator == 2 else divide(real(1), base)
+        return _power(root, real(-value.numerator))
+    if value.denominator == 2:
+        return multiply(_power(base, real(value // 1)), call("sqrt", base))
+    if value < 2:
+        return base if value else real(1)
+    half = _power(base, real(value // 2))
+    return multiply(multiply(half, half), base if value % 2 else real(1))
+
+
+def _tables(statements: Sequence[Statement], names: dict[Node, str]) -> dict[Node, Node]:
+    tables: dict[Node, Node] = {}
+
+    def enter(node: Node) -> bool:
+        indices = in_order(node.free)
+        shape = [index.extent for index in indices]
+        if node.traits or node.kind != "real" or not all(isinstance(extent, Constant) for extent in shape):
+            return True
+        if not 0 < math.prod(extent.detail for extent in shape) <= _LARGEST_TABLE:
+            return True
+        if sum(map(cost_of, walk([node]))) >= EXPENSIVE:
+            points = (dict(zip(indices, map(integer, at), strict=True)) for at in positions(shape))
+            entries = [substitute(node, point) for point in points]
+            tables[node] = load(table(names.get(node, "table"), shape, entries), indices)
+        return False
+
+    for _ in walk(roots_of(statements), enter):
+        pass
+    return tables
+
+
+def select_instructions(statements: Sequence[Statement], names: dict[Node, str]) -> list[Statement]:
+    """The last rewrite. Its nodes are for the printer, and cannot be simplified or folded."""
+    nodes = list(walk(roots_of(statements)))
+    fusable = _fusable_products(nodes, roots_of(statements))
+    families: dict[tuple[str, Node], list[int]] = defaultdict(list)
+    for node in nodes:
+        if isinstance(node, Call) and (member := _family_member(node)):
+            families[member[0], node.operands[0]].append(member[1])
+
+    def rule(node: Node, operands: list[Node]) -> Node:
+        if isinstance(node, Parameter) and node.kind == "real":
+            return AttributeValue.make("real", node)
+        if not isinstance(node, Call) or node.kind != "real":
+            return node.with_operands(operands)
+        if node.name in _DOUBLE_ARITHMETIC and all(
+            isinstance(o, AttributeValue | Constant) for o in operands
+        ):
+            return AttributeValue.make("real", node)
+        if member := _family_member(node):
+            family, order = member
+            orders = families[family, node.operands[0]]
+            if family != "sincos" or len(orders) == 2:
+                row = Call.make("real", (family, (min(orders), max(orders))), operands)
+                return Call.make("real", ("column", order - min(orders)), (row,))
+        if node.name in ("add", "subtract"):
+            for side in (1, 0):
+                if node.operands[side] in fusable and is_call(operands[side], "multiply"):
+                    return _fused(node.name, side, operands)
+        return node.with_operands(operands)
+
+    return _keeping_names(statements, rule, names)
+
+
+def _family_member(node: Call) -> tuple[str, int] | None:
+    """Functions that are cheaper computed together, and this one's position among them."""
+    if node.name in ("sin", "cos"):
+        return "sincos", int(node.name == "cos")
+    return None if node.setting is None else (node.name, node.setting)
+
+
+def _fused(name: str, side: int, operands: list[Node]) -> Node:
+    (left, right), other = operands[side].operands, operands[1 - side]
+    if name == "subtract" and side == 1:
+        left = negate(left) if isinstance(left, Constant) else Call.make("real", ("negate", None), (left,))
+    elif name == "subtract":
+        other = (
+            negate(other) if isinstance(other, Constant) else Call.make("real", ("negate", None), (other,))
+        )
+    return Call.make("real", ("fma", None), (left, right, other))
+
+
+def _fusable_products(nodes: list[Node], roots: list[Node]) -> set[Node]:
+    """Products with one use, counting those that differ only in their indices as one.
+
+    Fusing one use of several would round them differently, and `x*s - max(x*s)` would not reach zero.
+    """
+    pattern: dict[Node, int] = {}
+    uses: dict[int, set[int | None]] = defaultdict(set)
+    for node in nodes:
+        parts = sorted(pattern[operand] for operand in node.operands)
+        label = node.extent if isinstance(node, Index) else node.detail if parts else node
+        pattern[node] = hash((label, *parts))
+        for part in parts:
+            uses[part].add(pattern[node])
+    for root in roots:
+        uses[pattern[root]].add(None)
+    return {node for node in nodes if is_call(node, "multiply") and len(uses[pattern[node]]) == 1}

@@ -1,0 +1,85 @@
+"""When a temporary is needed at all, given which results are wanted and which gradients come in."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..ir.nodes import Argument, Array, Call, Load, Node, is_constant, walk
+from ..ir.program import Program
+from .statements import Alarm, Statement
+
+# Alternatives, each a set of incoming gradients that must all be present.
+Presence = frozenset[frozenset[Node]]
+ALWAYS: Presence = frozenset([frozenset()])
+_NEVER: Presence = frozenset()
+
+
+@dataclass(frozen=True)
+class Liveness:
+    """`wanted_by` lists the results that need the array, or is empty if a check does."""
+
+    wanted_by: tuple[Argument, ...]
+    nonzero: Presence
+
+
+def find_liveness(program: Program, statements: Sequence[Statement]) -> dict[Array, Liveness]:
+    nonzero = _nonzero(program, statements)
+    reads: dict[Array, set[Array]] = defaultdict(set)
+    for statement in statements:
+        reads[statement.target].update(load.array for load in statement.loads)
+
+    def reached(starts: list[Array]) -> set[Array]:
+        seen = set(starts)
+        while starts:
+            new = reads.get(starts.pop(), set()) - seen
+            seen |= new
+            starts += new
+        return seen
+
+    checked = reached([target for target in reads if isinstance(target, Alarm)])
+    needs = {result.array: reached([result.array]) for result in program.results}
+    return {
+        target: Liveness(
+            ()
+            if target in checked
+            else tuple(result for result, needed in needs.items() if target in needed),
+            nonzero.get(target) or ALWAYS,
+        )
+        for target in reads
+    }
+
+
+def _minimal(alternatives: Presence) -> Presence:
+    return frozenset(each for each in alternatives if not any(other < each for other in alternatives))
+
+
+def _nonzero(program: Program, statements: Sequence[Statement]) -> dict[Node, Presence]:
+    """A derivative is linear in each incoming gradient, so an absent one makes whole terms vanish."""
+    sums = [each for each in statements if each.combine in (None, "add") and each.target.kind == "real"]
+    presence: dict[Node, Presence] = {each.target: _NEVER for each in sums}
+    presence |= {array: frozenset([frozenset([array])]) for array in program.incoming}
+    changed = bool(program.incoming)
+    while changed:
+        changed = False
+        values: dict[Node, Presence] = {}
+        for statement in sums:
+            for node in walk([statement.value], lambda node: node not in values):  # noqa: B023
+                values[node] = _presence_of(node, values, presence)
+            merged = _minimal(presence[statement.target] | values[statement.value])
+            changed |= merged != presence[statement.target]
+            presence[statement.target] = merged
+    return presence
+
+
+def _presence_of(node: Node, values: dict[Node, Presence], arrays: dict[Node, Presence]) -> Presence:
+    if isinstance(node, Load):
+        return arrays.get(node.array, ALWAYS)
+    if not isinstance(node, Call) or node.kind != "real":
+        return _NEVER if is_constant(node, 0) else ALWAYS
+    operands = [values[operand] for operand in node.operands]
+    if node.name in ("multiply", "fma"):
+        product = frozenset(left | right for left in operands[0] for right in operands[1])
+        return _minimal(product.union(*operands[2:]))
+    if node.name in ("add", "subtract", "select"):
+        return _minimal(operands[-2] | operands[-1])
+    return operands[0] if node.name in ("negate", "divide") else ALWAYS

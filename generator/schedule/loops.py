@@ -1,0 +1,135 @@
+"""A scheduled pass: kernels made of loops and instructions, the same for every target."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from ..ir.nodes import Array, Combine, Index, Node
+from .liveness import Liveness
+from .places import Place
+from .storage import Buffer
+
+
+class Accumulator(Node):
+    """A reduction's register. As a value it is the result; its operands are the loops around it."""
+
+    __slots__ = ()
+    array = property(lambda self: self.detail[0])
+    combine = property(lambda self: self.detail[1])
+    # The lane index that it reduces, if any, and whether each lane has a result of its own.
+    across = property(lambda self: self.detail[2])
+    is_varying = property(lambda self: self.detail[3])
+
+
+@dataclass(frozen=True)
+class Let:
+    node: Node
+
+
+@dataclass(frozen=True)
+class Declare:
+    accumulator: Accumulator
+
+
+@dataclass(frozen=True)
+class Accumulate:
+    accumulator: Accumulator
+    value: Node
+
+
+@dataclass(frozen=True)
+class Write:
+    """A row takes one value per column."""
+
+    how: Literal["store", "update", "scatter"]
+    place: Place
+    values: tuple[Node, ...]
+    combine: Combine | None = None
+
+
+@dataclass(frozen=True)
+class Report:
+    number: int
+    condition: Node
+    lane: Index | None
+
+
+@dataclass(frozen=True)
+class Barrier:
+    pass
+
+
+@dataclass(frozen=True)
+class Loop:
+    """A `tiled` loop covers only its task's tile. `flushed` lists the sums that it adds to."""
+
+    index: Index
+    extent: Node
+    mode: Literal["lanes", "serial", "reversed"]
+    tiled: bool
+    body: list[Instruction]
+    flushed: list[Accumulator] = field(default_factory=list)
+
+
+Instruction = Let | Declare | Accumulate | Write | Report | Barrier | Loop
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """`setup` runs once per worker and `body` once per task. Without blocks there is one of each."""
+
+    blocks: tuple[Index, ...]
+    setup: list[Instruction]
+    body: list[Instruction]
+    targets: tuple[Array, ...]
+
+    @property
+    def instructions(self) -> list[Instruction]:
+        return list(all_instructions([*self.setup, *self.body]))
+
+    @property
+    def loops(self) -> list[Loop]:
+        return [instruction for instruction in self.instructions if isinstance(instruction, Loop)]
+
+    @cached_property
+    def arrays(self) -> list[Array]:
+        """Those that it reads or writes in memory."""
+        used = (node for instruction in self.instructions for node in uses(instruction))
+        return list(dict.fromkeys(node.array for node in used if isinstance(node, Place)))
+
+
+@dataclass(frozen=True)
+class Schedule:
+    kind: Literal["rows", "split", "columns"]
+    kernels: list[Kernel]
+    buffers: dict[Array, Buffer]
+    liveness: dict[Array, Liveness]
+
+    @property
+    def parts(self) -> int:
+        """How many SIMD registers a CPU steps by. More give independent chains, but waste short rows."""
+        lanes = (loop for kernel in self.kernels for loop in kernel.loops if loop.mode == "lanes")
+        return 4 if any(isinstance(each, Loop) for loop in lanes for each in loop.body) else 2
+
+
+def all_instructions(body: Sequence[Instruction]) -> Iterator[Instruction]:
+    for instruction in body:
+        yield instruction
+        if isinstance(instruction, Loop):
+            yield from all_instructions(instruction.body)
+
+
+def uses(instruction: Instruction) -> Sequence[Node]:
+    match instruction:
+        case Let(Accumulator()):
+            return ()
+        case Let(node):
+            return node.operands
+        case Accumulate(_, value) | Report(_, value) | Loop(_, value):
+            return (value,)
+        case Write(_, place, values):
+            return (place, *values)
+    return ()

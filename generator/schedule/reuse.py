@@ -1,0 +1,63 @@
+"""Finds the expressions that are cheaper stored than computed wherever they are used."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+
+from ..ir.cost import EXPENSIVE, cost_of, is_large
+from ..ir.nodes import Argument, Array, Call, Index, Load, Node, walk
+from .fusion import Nest, placed, statements_in
+from .mapping import KernelNest
+from .places import Layout
+from .statements import Statement, roots_of
+
+# An invariant is computed once for many steps of an outer loop, so far less repays its store.
+_WORTH_HOISTING = 6
+
+
+def worth_storing(
+    kernels: Sequence[KernelNest], layout: Callable[[Array], Layout], arguments: Sequence[tuple[Index, ...]]
+) -> set[Node]:
+    items = [item for kernel in kernels for item in kernel.body]
+    invariants = {node for node in _invariants(items, layout) if not is_large(node.free, arguments)}
+    shared = _shared_by_loops([item for item in items if isinstance(item, Nest)], ())
+    return invariants | {node for node in shared if not any(index.is_ragged for index in node.free)}
+
+
+def _invariants(items: Sequence[Nest | Statement], layout: Callable[[Array], Layout]) -> Iterator[Node]:
+    """Costly values, and loads that lanes reach badly, which ignore a loop outside one that they use."""
+    by_path = defaultdict(list)
+    for statement, path in placed(items):
+        by_path[path].append(statement)
+    for path, statements in by_path.items():
+        prefixes = [frozenset(nest.index for nest in path[:length]) for length in range(len(path) + 1)]
+        lane = next((nest.index for nest in path if nest.lanes), None)
+        costs: dict[Node, int] = {}
+        used = set(roots_of(statements))
+        for node in walk(roots_of(statements)):
+            if node.free in prefixes:
+                used.update(node.operands)
+            elif isinstance(node, Load) and isinstance(node.array, Argument):
+                form = layout(node.array).locate(node.subscripts, lane)[0].form
+                costs[node] = 0 if form in ("uniform", "run") else _WORTH_HOISTING
+            elif isinstance(node, Call):
+                costs[node] = min(
+                    cost_of(node) + sum(costs.get(each, 0) for each in node.operands), EXPENSIVE
+                )
+        yield from (node for node, cost in costs.items() if node in used and cost >= _WORTH_HOISTING)
+
+
+def _shared_by_loops(nests: Sequence[Nest], enclosing: tuple[Index, ...]) -> Iterator[Node]:
+    """Costly values that several loops over one row compute."""
+    for nest in (nest for nest in nests if not nest.lanes):
+        outer = (*enclosing, nest.index)
+        counts: Counter[Node] = Counter()
+        for child in nest.children:
+            nodes = walk(roots_of(statements_in([child])))
+            counts.update(node for node in nodes if node.free.difference(outer) == {child.index})
+        costs: dict[Node, int] = {}
+        for node in (node for node, count in counts.items() if count > 1 and isinstance(node, Call)):
+            costs[node] = cost_of(node) + sum(costs.get(operand, 0) for operand in set(node.operands))
+            if costs[node] >= EXPENSIVE and node.kind == "real" and node.free.issuperset(outer):
+                costs[node] = 0
+                yield node
+        yield from _shared_by_loops(nest.children, outer)
