@@ -9,6 +9,7 @@ namespace adjgen {
 
 template <> struct TraitsOf<Zero> : TraitsOf<real> {};
 
+// A plain 0 for a Zero, which a pack can then be made from.
 ADJGEN_INLINE real lowered(Zero) { return 0; }
 template <class T> ADJGEN_INLINE T lowered(T value) { return value; }
 
@@ -22,8 +23,7 @@ ADJGEN_INLINE auto cast(From value) {
 constexpr real infinity = __builtin_inff();
 constexpr real not_a_number = __builtin_nanf("");
 
-template <class Float>
-constexpr real by_precision(Float for_float, Float for_double) { return real(single_precision ? for_float : for_double); }
+constexpr real by_precision(double for_float, double for_double) { return real(single_precision ? for_float : for_double); }
 
 ADJGEN_INLINE real fma(real a, real b, real c) { return native::has_fma ? native::scalar_fma(a, b, c) : a * b + c; }
 ADJGEN_INLINE real sqrt(real x) { return native::scalar_sqrt(x); }

@@ -15,7 +15,7 @@ struct Format {
   static ADJGEN_INLINE Pack<Stored> encode(Pack<Value> values) { return convert<Stored>(values); }
 };
 
-// The parameter of these specialisations' members only puts off compiling them until they are used.
+// The members of the special formats are templates only so that they are not compiled unless used.
 template <>
 struct Format<b8> {
   using Stored = u8;

@@ -6,8 +6,8 @@
 
 namespace adjgen {
 
-// Beyond this the result is 0 or infinity. It is far beyond, because some processors are slow near denormals.
-constexpr real exponential_limit = by_precision(150.0, 1200.0);
+// Further from zero than this, the result rounds to 0 or infinity.
+constexpr real exponential_limit = by_precision(104.0, 746.0);
 
 // exp(x) = 4^n exp(r), with |r| <= log 2. Multiplying by 2^n twice gives denormals and overflow for free.
 template <class T>
@@ -36,12 +36,18 @@ struct Exponential {
   }
 };
 
+// A product that underflows is slow, so what is too low moves to where the bits of 2^n are those of 0.
 template <class T>
-ADJGEN_INLINE T within_exponential_limit(T x) { return at_most(at_least(x, -exponential_limit), exponential_limit); }
+ADJGEN_INLINE T without_underflow(T x) {
+  return select(x < -exponential_limit, -2 * exponent_bias * Constants::log_2, x);
+}
+
+template <class T>
+ADJGEN_INLINE T within_exponential_limit(T x) { return at_most(without_underflow(x), exponential_limit); }
 
 template <class T>
 ADJGEN_INLINE Exponential<T> decay_of(T x) {
-  return Exponential<T>(at_least(from_bits(bits_of(x) | sign_bit), -exponential_limit));
+  return Exponential<T>(without_underflow(from_bits(bits_of(x) | sign_bit)));
 }
 
 // From here on, exp(x) - 1 and exp(x) round alike.
@@ -79,28 +85,6 @@ template <class T>
 ADJGEN_INLINE T cosh(T x) {
   const T half = Exponential<T>(at_most(abs(x), exponential_limit)).times(0.5);
   return half + real(0.25) / half;
-}
-
-// ---- The error function ----
-
-// With 1 / erfc(x) = (1 + x P(x))^4 = 1 + odds, the quotient is accurate both near 0 and near 1.
-template <class T>
-ADJGEN_INLINE T erf(T x) {
-  const T size = at_most(abs(x), Constants::erf_limit);
-  const T fourth_root = size * polynomial(size, Constants::erf);
-  const T square_root = fma(fourth_root, fourth_root, fourth_root + fourth_root);
-  const T odds = fma(square_root, square_root, square_root + square_root);
-  return times_sign_of(odds / (odds + 1), x);
-}
-
-// erfc(x) = exp(-x^2) P(t) / (x + c) for x >= 0, with t = (x - c) / (x + c).
-template <class T>
-ADJGEN_INLINE T erfc(T x) {
-  const T size = at_most(abs(x), Constants::erfc_limit), exponent = -size * size;
-  const T inverse = 1 / (size + Constants::erfc_centre);
-  const T factor = polynomial((size - Constants::erfc_centre) * inverse, Constants::erfc) * inverse;
-  const T tail = Exponential<T>(exponent, exact_fma(-size, size, -exponent)).times(factor);
-  return select(x < 0, 2 - tail, tail);
 }
 
 }  // namespace adjgen

@@ -1,5 +1,5 @@
 // Integer functions, and conversions to and from reals.
-// Those on `Ints` are templates only so that they are not compiled unless used.
+// Some are templates only so that they are not compiled unless used.
 #pragma once
 
 #include "cpu/lanes.h"
@@ -21,9 +21,9 @@ ADJGEN_INLINE auto small_to_doubles(Integers small) {
   return (small + reinterpret<i64>(integer_bias)).template as<double>() - integer_bias;
 }
 
+// Every form goes through double, so that all round alike.
 template <class T>
-ADJGEN_INLINE auto to_real(T integer) {
-  // Every form goes through double, so that all round alike.
+ADJGEN_INLINE Common<T, real> to_real(T integer) {
   if constexpr (is_uniform<T>) {
     return real(double(integer));
   } else if constexpr (same<T, Lane>) {
@@ -31,29 +31,23 @@ ADJGEN_INLINE auto to_real(T integer) {
     if (__builtin_expect(fits, true)) return convert<real>(Pack<i32>::numbered() + i32(integer.first()));
     return to_real(Ints(integer));
   } else {
-    const auto high = small_to_doubles((integer.template as<u64>() >> 32 ^ 0x80000000).template as<i64>() - 0x80000000);
-    return convert<real>(high * 0x1p32 + small_to_doubles(integer & 0xffffffff));
+    const auto high = (integer.template as<u64>() >> 32 ^ 0x80000000).template as<i64>() - 0x80000000;
+    return convert<real>(small_to_doubles(high) * 0x1p32 + small_to_doubles(integer & 0xffffffff));
   }
 }
 
-template <class T>
-ADJGEN_RARE Ints to_large_integers(T x);
+ADJGEN_INLINE i64 to_integer(real x) { return x >= real(-0x1p63) && x < real(0x1p63) ? i64(x) : least_integer; }
 
-template <class T>
-ADJGEN_INLINE auto to_integer(T x) {
-  if constexpr (is_uniform<T>) {
-    return x >= real(-0x1p63) && x < real(0x1p63) ? i64(x) : least_integer;
-  } else {
-    if (any(!(x * x < real(0x1p60)))) return to_large_integers(x);
-    return convert<i64>(convert<i32>(x));
-  }
-}
-
-template <class T>
-ADJGEN_RARE Ints to_large_integers(T x) {
+template <class Parts>
+ADJGEN_RARE Ints to_large_integers(Pack<real, Parts> x) {
   Ints result;
   for (int lane = 0; lane < lanes; ++lane) result.set(lane, to_integer(x[lane]));
   return result;
+}
+
+template <class Parts>
+ADJGEN_INLINE Ints to_integer(Pack<real, Parts> x) {
+  return all(x * x < real(0x1p60)) ? convert<i64>(convert<i32>(x)) : to_large_integers(x.detached()).detached();
 }
 
 // ---- Products and shifts ----
@@ -93,7 +87,9 @@ ADJGEN_RARE Ints large_floor_quotient(Integers a, Integers b) {
 template <class Integers>
 ADJGEN_INLINE Ints floor_quotient(Integers a, Integers b) {
   constexpr i64 small = i64(1) << 50;
-  if (any((((a + small) | (b + small)) & -2 * small) != 0)) return large_floor_quotient(a, b);
+  if (any((((a + small) | (b + small)) & -2 * small) != 0)) {
+    return large_floor_quotient(a.detached(), b.detached()).detached();
+  }
   const auto quotient = small_to_doubles(a) / small_to_doubles(b);
   const auto biased = quotient + integer_bias;
   const auto excess = (quotient - (biased - integer_bias) + 0.0).template as<u64>() >> 63;

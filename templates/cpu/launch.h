@@ -4,13 +4,12 @@
 #include "cpu/loops.h"
 #include "cpu/memory.h"
 
-// Kernels are inlined into `run_kernel`, where the pass is a local that no store can change.
-#define ADJGEN_KERNEL ADJGEN_INLINE
+#define ADJGEN_KERNEL ADJGEN_BODY
 
-#define ADJGEN_ENTRY(...)                                                                              \
-  extern "C" __attribute__((visibility("default"))) void run(const adjgen::Instance* pass,             \
-                                                             const adjgen::Step* steps, adjgen::i64 count) { \
-    adjgen::run_steps<adjgen::Instance, ##__VA_ARGS__>(*pass, steps, count);                           \
+#define ADJGEN_ENTRY(...)                                                           \
+  extern "C" __attribute__((visibility("default"))) void run(                       \
+      const adjgen::Instance* pass, const adjgen::Step* steps, adjgen::i64 count) { \
+    adjgen::run_steps<__VA_ARGS__>(*pass, steps, count);                            \
   }
 
 #ifdef _OPENMP
@@ -33,61 +32,72 @@ static void each_worker(i64 workers, Work work) {
   for (i64 number = 0; number < workers; ++number) work(number);
 }
 
+// The kernel is inlined here, where the pass is a local that no store can change.
 template <class Pass, auto kernel>
-static __attribute__((noinline)) void run_kernel(const Pass& shared, const Launch& launch, i64 number) {
+ADJGEN_OUTLINED __attribute__((flatten)) void run_kernel(const Pass& shared, const Launch& launch, i64 number) {
   const Pass pass = shared;
   (pass.*kernel)(Worker{number, launch});
 }
 
 // ---- Regions ----
-// Every pass carries this code, so it is kept small: plain loops over one register at a time.
+// Every pass compiles this code, so only sums of reals have a vector loop.
 
-constexpr i64 region_elements_per_worker = 1 << 15;
-
-template <class Combine, class Number>
-ADJGEN_INLINE void clear_or_merge(Number* first, const Region& region, bool clear, i64 number, i64 workers) {
-  const i64 begin = share_begin(region.elements, number, workers), end = share_begin(region.elements, number + 1, workers);
-  for (i64 copy = clear ? 0 : 1; copy < region.copies; ++copy) {
-    Number* const other = first + copy * region.copy_step;
-    i64 index = begin;
-    if constexpr (same<Combine, Add> && same<Number, double>) {
-      constexpr int size = part_size<double>;
-      if (clear) __builtin_memset(other + begin, 0, (end - begin) * sizeof(Number)), index = end;
-      for (; index + size <= end; index += size) {
-        native::write(first + index, native::read<size>(first + index) + native::read<size>(other + index));
-      }
-    }
-    for (; index < end; ++index) {
-      if (clear) other[index] = Combine::template identity<Number>();
-      else first[index] = Combine::apply(first[index], other[index]);
-    }
+// Calls `function` with the reduction that `Region::combine` numbers.
+template <class Function>
+ADJGEN_INLINE auto with_combine(i64 combine, Function function) {
+  switch (combine) {
+    case 0: return function(Add{});
+    case 1: return function(Multiply{});
+    case 2: return function(Max{});
+    default: return function(Min{});
   }
 }
 
 template <class Number>
-ADJGEN_INLINE void clear_or_merge(char* workspace, const Region& region, bool clear, i64 number, i64 workers) {
-  Number* const first = reinterpret_cast<Number*>(workspace + region.offset);
-  switch (region.combine) {
-    case 0: return clear_or_merge<Add>(first, region, clear, number, workers);
-    case 1: return clear_or_merge<Multiply>(first, region, clear, number, workers);
-    case 2: return clear_or_merge<Max>(first, region, clear, number, workers);
-    default: return clear_or_merge<Min>(first, region, clear, number, workers);
+ADJGEN_INLINE void clear(Number* first, i64 count, const Region& region) {
+  const Number identity =
+      with_combine(region.combine, [](auto combine) { return combine.template identity<Number>(); });
+  for (i64 copy = 0; copy < region.copies; ++copy) {
+    Number* const elements = first + copy * region.copy_step;
+    if (identity == 0) __builtin_memset(elements, 0, count * sizeof(Number));
+    else for (i64 index = 0; index < count; ++index) elements[index] = identity;
   }
 }
 
-static __attribute__((noinline, unused)) void run_region(char* workspace, const Step& step, i64 number, i64 workers) {
-  const bool clear = step.entry == clear_entry;
-  if (step.region.integer) clear_or_merge<i64>(workspace, step.region, clear, number, workers);
-  else clear_or_merge<double>(workspace, step.region, clear, number, workers);
+template <class Number>
+ADJGEN_INLINE void merge(Number* first, i64 count, const Region& region) {
+  constexpr int size = part_size<Number>;
+  const i64 vectorised = same<Number, double> && region.combine == 0 ? count - count % size : 0;
+  for (i64 copy = 1; copy < region.copies; ++copy) {
+    const Number* const other = first + copy * region.copy_step;
+    for (i64 index = 0; index < vectorised; index += size) {
+      native::write(first + index, native::read<size>(first + index) + native::read<size>(other + index));
+    }
+    for (i64 index = vectorised; index < count; ++index) {
+      first[index] = with_combine(region.combine, [&](auto combine) { return combine.apply(first[index], other[index]); });
+    }
+  }
 }
 
-// There is a copy for each worker of the kernel, so that many threads are allowed. Using all of them or
-// only one keeps OpenMP from resizing its team.
+ADJGEN_OUTLINED void run_region(char* workspace, const Step& step, i64 number, i64 workers) {
+  const Region& region = step.region;
+  const i64 begin = share_begin(region.elements, number, workers);
+  const i64 count = share_begin(region.elements, number + 1, workers) - begin;
+  const auto run_on = [&](auto* elements) {
+    if (step.entry == clear_entry) clear(elements + begin, count, region);
+    else merge(elements + begin, count, region);
+  };
+  if (region.integer) run_on(reinterpret_cast<i64*>(workspace + region.offset));
+  else run_on(reinterpret_cast<double*>(workspace + region.offset));
+}
+
+// There is a copy for each worker of the kernel. Using them all or only one keeps OpenMP's team at its size.
 ADJGEN_INLINE i64 workers_for(const Region& region) {
-  return region.elements >= region_elements_per_worker ? maximum(region.copies, 1) : 1;
+  constexpr i64 worth_threading = 1 << 16;
+  return region.elements * region.copies >= worth_threading ? region.copies : 1;
 }
 
-template <class Pass, auto... kernels>
+template <auto... kernels, class Pass>
 static void run_steps(const Pass& pass, const Step* steps, i64 count) {
   using Kernel = void (*)(const Pass&, const Launch&, i64);
   static constexpr Kernel entries[] = {run_kernel<Pass, kernels>..., nullptr};

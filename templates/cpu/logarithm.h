@@ -36,7 +36,7 @@ ADJGEN_INLINE T with_special_logarithms(T x, T finite) {
 }
 
 template <class T>
-ADJGEN_INLINE bool all_positive_and_normal(T x) { return !any(!((x >= least_normal) & (x < infinity))); }
+ADJGEN_INLINE bool all_positive_and_normal(T x) { return all((x >= least_normal) & (x < infinity)); }
 
 // Takes any x. Where the logarithm is not finite, the exponent is that logarithm.
 template <class T>

@@ -30,7 +30,7 @@ struct Access<Number, Sequence<part...>> {
       const auto flags = valid.flags_for<Number>();
       return {native::read_masked<Register>(source + part * size, flags.parts[part])...};
     } else {
-      if (any(!valid)) return read_lanes(source, valid);
+      if (!all(valid)) return read_lanes(source, valid);
       return {native::read<size>(source + part * size)...};
     }
   }
@@ -43,13 +43,13 @@ struct Access<Number, Sequence<part...>> {
 
   static ADJGEN_INLINE void write(Number* target, Pack<Number> values, Lane lane, Mask valid) {
     valid = valid & lane.active();
-    if (!native::has_fast_masked_write<Register> && !any(!valid)) {
+    if (!native::has_fast_masked_write<Register> && all(valid)) {
       (native::write(target + part * size, values.parts[part]), ...);
     } else if constexpr (native::has_masked_access<Register>) {
       const auto flags = valid.flags_for<Number>();
       (native::write_masked(target + part * size, values.parts[part], flags.parts[part]), ...);
     } else {
-      each_true(valid, [&](int index) ADJGEN_BODY { target[index] = values[index]; });
+      each_true(valid, [&](int index) ADJGEN_ALWAYS { target[index] = values[index]; });
     }
   }
 
@@ -61,7 +61,7 @@ struct Access<Number, Sequence<part...>> {
 
   static ADJGEN_INLINE Pack<Number> read_lanes(const Number* source, Mask valid) {
     Pack<Number> values = Number(0);
-    each_true(valid, [&](int index) ADJGEN_BODY { values.set(index, source[index]); });
+    each_true(valid, [&](int index) ADJGEN_ALWAYS { values.set(index, source[index]); });
     return values;
   }
 
@@ -77,7 +77,7 @@ template <class Number>
 ADJGEN_INLINE Pack<Number> gather(const Number* source, Ints places, Mask valid) {
   static const Number zero = 0;
   const Ints addresses = select(valid, i64(source) + places * i64(sizeof(Number)), i64(&zero));
-  return Pack<Number>::generate([&](int lane) ADJGEN_BODY { return *reinterpret_cast<const Number*>(addresses[lane]); });
+  return Pack<Number>::generate([&](int lane) ADJGEN_ALWAYS { return *reinterpret_cast<const Number*>(addresses[lane]); });
 }
 
 // ---- Views ----
@@ -130,7 +130,7 @@ ADJGEN_INLINE void update(View<Element, repeated, summed> view, Place place, T v
   } else {
     const Ints places = place;
     const Pack<Value> terms = value;
-    each_true(valid, [&](int lane) ADJGEN_BODY { update<Combine>(view, places[lane], terms[lane]); });
+    each_true(valid, [&](int lane) ADJGEN_ALWAYS { update<Combine>(view, places[lane], terms[lane]); });
   }
 }
 
@@ -146,7 +146,7 @@ ADJGEN_INLINE void store(View<Element, repeated, summed> view, Place place, T va
       Access<Stored<Element>>::write(numbers(view) + place.first(), stored, place, as_condition(valid));
     } else {
       const Ints places = place;
-      each_true(valid, [&](int lane) ADJGEN_BODY { numbers(view)[places[lane]] = stored[lane]; });
+      each_true(valid, [&](int lane) ADJGEN_ALWAYS { numbers(view)[places[lane]] = stored[lane]; });
     }
   }
 }

@@ -4,10 +4,19 @@
 
 #include "common/arguments.h"
 
-#define ADJGEN_BODY __attribute__((always_inline))
-#define ADJGEN_INLINE inline ADJGEN_BODY
+#define ADJGEN_ALWAYS __attribute__((always_inline))
+#define ADJGEN_INLINE inline ADJGEN_ALWAYS
 #define ADJGEN_FUNCTION static inline
-#define ADJGEN_RARE static __attribute__((noinline, cold, unused))
+#define ADJGEN_OUTLINED static __attribute__((noinline, unused))
+#define ADJGEN_RARE ADJGEN_OUTLINED __attribute__((cold))
+
+// Marks loops and their bodies. GCC would optimise a forced body anew at each level of nesting, so there
+// the kernel is flattened once instead. Clang's `flatten` goes only one level deep.
+#if defined(__clang__)
+#define ADJGEN_BODY ADJGEN_ALWAYS
+#else
+#define ADJGEN_BODY
+#endif
 
 // Tests set this to run the widest layout on a machine without it.
 #ifndef ADJGEN_REGISTER_BYTES
@@ -29,6 +38,16 @@
 #define ADJGEN_X86 128
 #else
 #define ADJGEN_X86 0
+#endif
+
+// Clang vectorises the lane-by-lane forms by itself, and renames its builtins from version to version.
+#if defined(__clang__)
+#define ADJGEN_GCC_X86 0
+#else
+#define ADJGEN_GCC_X86 ADJGEN_X86
+#if defined(__aarch64__) && ADJGEN_REGISTER_BYTES == 16
+#define ADJGEN_GCC_NEON
+#endif
 #endif
 
 #ifdef __has_builtin
@@ -72,6 +91,7 @@ ADJGEN_INLINE To reinterpret(From value) {
 namespace native {
 
 constexpr int register_bytes = ADJGEN_REGISTER_BYTES;
+constexpr int current_rounding = 4;  // an operand of AVX-512 builtins
 
 #if defined(__FMA__) || defined(__ARM_FEATURE_FMA) || defined(__FP_FAST_FMA) || ADJGEN_X86 == 512
 constexpr bool has_fma = true;
@@ -116,11 +136,42 @@ ADJGEN_INLINE auto join(Half low, Half high, Sequence<index...>) { return shuffl
 template <class Half>
 ADJGEN_INLINE auto join(Half low, Half high) { return join(low, high, Count<2 * size_of<Half>>{}); }
 
+template <int which, class Register, int... index>
+ADJGEN_INLINE HalfOf<Register> half(Register whole, Sequence<index...>) {
+  return shuffle<(which * sizeof...(index) + index)...>(whole, whole);
+}
+
 template <int which, class Register>
-ADJGEN_INLINE HalfOf<Register> half(const Register& whole) {
-  HalfOf<Register> result;
-  __builtin_memcpy(&result, reinterpret_cast<const char*>(&whole) + which * sizeof result, sizeof result);
-  return result;
+ADJGEN_INLINE HalfOf<Register> half(Register whole) { return half<which>(whole, Count<size_of<Register> / 2>{}); }
+
+// ---- Converting ----
+
+// GCC before version 13 widens in pieces unless it is told the instruction.
+template <class To, class From>
+ADJGEN_INLINE To convert(From from) {
+  using Source [[maybe_unused]] = ElementOf<From>;
+  if constexpr (sizeof(To) == register_bytes && sizeof(To) == 2 * sizeof(From)) {
+#if ADJGEN_GCC_X86 == 512
+    if constexpr (same<Source, float>) return __builtin_ia32_cvtps2pd512_mask(from, To{}, -1, current_rounding);
+    if constexpr (same<Source, i32> && same<ElementOf<To>, i64>) return __builtin_ia32_pmovsxdq512_mask(from, To{}, -1);
+#elif ADJGEN_GCC_X86 == 256
+    if constexpr (same<Source, float>) return __builtin_ia32_cvtps2pd256(from);
+    if constexpr (same<Source, i32> && same<ElementOf<To>, i64>) return __builtin_ia32_pmovsxdq256(from);
+    if constexpr (same<Source, u16>) return To(__builtin_ia32_pmovzxwd256(Vector<short, 8>(from)));
+#endif
+  }
+  return __builtin_convertvector(from, To);
+}
+
+// Converts two registers into one of elements half as wide.
+template <class To, class From, int... index>
+ADJGEN_INLINE To narrow(From low, From high, Sequence<index...>) {
+  if constexpr (same<ElementOf<From>, double>) {
+    return join(convert<HalfOf<To>>(low), convert<HalfOf<To>>(high));
+  } else {
+    using Floats = Vector<float, size_of<To>>;  // which have the better shuffles
+    return To(shuffle<(2 * index + (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__))...>(Floats(low), Floats(high)));
+  }
 }
 
 // ---- Arithmetic on a full register of `real` ----
@@ -129,18 +180,6 @@ ADJGEN_INLINE float scalar_fma(float a, float b, float c) { return __builtin_fma
 ADJGEN_INLINE double scalar_fma(double a, double b, double c) { return __builtin_fma(a, b, c); }
 ADJGEN_INLINE float scalar_sqrt(float x) { return __builtin_sqrtf(x); }
 ADJGEN_INLINE double scalar_sqrt(double x) { return __builtin_sqrt(x); }
-
-// Clang vectorises the lane-by-lane forms by itself, and renames its builtins from version to version.
-#if defined(__clang__)
-#define ADJGEN_GCC_X86 0
-#else
-#define ADJGEN_GCC_X86 ADJGEN_X86
-#if defined(__aarch64__) && ADJGEN_REGISTER_BYTES == 16
-#define ADJGEN_GCC_NEON
-#endif
-#endif
-
-constexpr int current_rounding = 4;  // an operand of AVX-512 builtins
 
 template <class Register>
 ADJGEN_INLINE Register fma(Register a, Register b, Register c) {
@@ -161,7 +200,7 @@ ADJGEN_INLINE Register fma(Register a, Register b, Register c) {
 #pragma clang fp contract(on)
     return a * b + c;
 #else
-    return generate<Register>([&](int index) ADJGEN_BODY { return scalar_fma(a[index], b[index], c[index]); });
+    return generate<Register>([&](int index) ADJGEN_ALWAYS { return scalar_fma(a[index], b[index], c[index]); });
 #endif
   }
 }
@@ -179,7 +218,7 @@ ADJGEN_INLINE Register sqrt(Register x) {
 #elif ADJGEN_HAS(__builtin_elementwise_sqrt)
   return __builtin_elementwise_sqrt(x);
 #else
-  return generate<Register>([&](int index) ADJGEN_BODY { return scalar_sqrt(x[index]); });
+  return generate<Register>([&](int index) ADJGEN_ALWAYS { return scalar_sqrt(x[index]); });
 #endif
 }
 
@@ -260,6 +299,12 @@ ADJGEN_INLINE bool any(Register mask) {
   }
 }
 
+template <class Register>
+ADJGEN_INLINE bool all(Register mask) {
+  if constexpr (ADJGEN_X86 != 0) return to_bits(mask) == (u64(1) << size_of<Register>) - 1;
+  else return !any(~mask);
+}
+
 // ---- Memory ----
 
 // Unlike memcpy, this keeps the element's type, so a store is known not to change a pointer or a size.
@@ -285,7 +330,7 @@ template <class Register, class Flags>
 ADJGEN_INLINE Register read_masked(const void* source, Flags mask) {
   using Float = Either<sizeof(mask[0]) == 4, float, double>;
   using Floats = Vector<Float, size_of<Register>>;
-  return Register([&]() ADJGEN_BODY -> Floats {
+  return Register([&]() ADJGEN_ALWAYS -> Floats {
 #if ADJGEN_X86 == 512
     ADJGEN_RETURN_EITHER(ia32_loadups512_mask, ia32_loadupd512_mask, (const Float*)source, Floats{}, to_bits(mask));
 #elif ADJGEN_X86 == 256
@@ -311,8 +356,8 @@ constexpr bool has_fast_masked_write = ADJGEN_X86 == 512 && has_masked_access<Re
 
 // These two take fewer elements than the register holds.
 template <class Register, class Element>
-ADJGEN_FUNCTION Register read_first(const Element* source, int count) {
-  return generate<Register>([&](int index) ADJGEN_BODY { return index < count ? source[index] : Element(0); });
+ADJGEN_OUTLINED Register read_first(const Element* source, int count) {
+  return generate<Register>([&](int index) ADJGEN_ALWAYS { return index < count ? source[index] : Element(0); });
 }
 
 template <class Element, class Register>

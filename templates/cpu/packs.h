@@ -32,14 +32,11 @@ template <class To, class From, int... part>
 ADJGEN_INLINE Pack<To> convert(Pack<From> from, Sequence<part...>) {
   using Register = typename Pack<To>::Register;
   if constexpr (part_size<To> == part_size<From>) {
-    return {__builtin_convertvector(from.parts[part], Register)...};
+    return {native::convert<Register>(from.parts[part])...};
   } else if constexpr (part_size<To> < part_size<From>) {
-    using Both = native::Vector<To, register_lanes>;
-    return {native::half<part % 2>(__builtin_convertvector(from.parts[part / 2], Both))...};
+    return {native::convert<Register>(native::half<part % 2>(from.parts[part / 2]))...};
   } else {
-    using Half = native::HalfOf<Register>;
-    return {native::join(__builtin_convertvector(from.parts[2 * part], Half),
-                         __builtin_convertvector(from.parts[2 * part + 1], Half))...};
+    return {native::narrow<Register>(from.parts[2 * part], from.parts[2 * part + 1], Count<register_lanes>{})...};
   }
 }
 
@@ -50,11 +47,11 @@ ADJGEN_INLINE Pack<To> convert(Pack<From> from) {
 }
 
 // The operators are friends, not templates: that makes them quick to resolve, and lets a uniform
-// operand convert.
+// operand convert. They take references because copies, though optimised away, slow the compiler down.
 #define ADJGEN_ARITHMETIC(symbol) \
-  friend ADJGEN_INLINE Pack operator symbol(Pack a, Pack b) { return {(a.parts[part] symbol b.parts[part])...}; }
+  friend ADJGEN_INLINE Pack operator symbol(const Pack& a, const Pack& b) { return {(a.parts[part] symbol b.parts[part])...}; }
 #define ADJGEN_COMPARISON(symbol)                                                    \
-  friend ADJGEN_INLINE auto operator symbol(Pack a, Pack b) {                        \
+  friend ADJGEN_INLINE auto operator symbol(const Pack& a, const Pack& b) {                        \
     using Flags = Pack<Flag<Element>>;                                               \
     return to_mask(Flags{typename Flags::Register(a.parts[part] symbol b.parts[part])...}); \
   }
@@ -77,7 +74,7 @@ struct Pack<Element, Sequence<part...>> {
     return {generate_part(function, part * part_size<Element>, Count<part_size<Element>>{})...};
   }
 
-  static ADJGEN_INLINE Pack numbered() { return generate([](int lane) ADJGEN_BODY { return lane; }); }
+  static ADJGEN_INLINE Pack numbered() { return generate([](int lane) ADJGEN_ALWAYS { return lane; }); }
 
   ADJGEN_INLINE Element operator[](int lane) const {
     return parts[unsigned(lane) / part_size<Element>][unsigned(lane) % part_size<Element>];
@@ -86,6 +83,10 @@ struct Pack<Element, Sequence<part...>> {
   ADJGEN_INLINE void set(int lane, Element value) {
     parts[unsigned(lane) / part_size<Element>][unsigned(lane) % part_size<Element>] = value;
   }
+
+  // A copy made register by register, for where a pack must be in memory, as in a call that is not inlined.
+  // Otherwise GCC keeps the original there too and moves it in small pieces, which stalls later loads.
+  ADJGEN_INLINE Pack detached() const { return {parts[part]...}; }
 
   // The same bits as another type of the same size.
   template <class To>
@@ -97,26 +98,25 @@ struct Pack<Element, Sequence<part...>> {
   ADJGEN_COMPARISON(==) ADJGEN_COMPARISON(!=)
   ADJGEN_COMPARISON(<) ADJGEN_COMPARISON(<=) ADJGEN_COMPARISON(>) ADJGEN_COMPARISON(>=)
 
-  friend ADJGEN_INLINE Pack operator-(Pack a) { return {(-a.parts[part])...}; }
-  friend ADJGEN_INLINE Pack operator~(Pack a) { return {(~a.parts[part])...}; }
+  friend ADJGEN_INLINE Pack operator-(const Pack& a) { return {(-a.parts[part])...}; }
 
-  friend ADJGEN_INLINE Pack fma(Pack a, Pack b, Pack c) {
+  friend ADJGEN_INLINE Pack fma(const Pack& a, const Pack& b, const Pack& c) {
     return {native::fma(a.parts[part], b.parts[part], c.parts[part])...};
   }
-  friend ADJGEN_INLINE Pack sqrt(Pack x) { return {native::sqrt(x.parts[part])...}; }
-  friend ADJGEN_INLINE Pack round(Pack x) { return {native::round<native::to_nearest_even>(x.parts[part])...}; }
-  friend ADJGEN_INLINE Pack floor(Pack x) { return {native::round<native::downwards>(x.parts[part])...}; }
-  friend ADJGEN_INLINE Pack ceil(Pack x) { return {native::round<native::upwards>(x.parts[part])...}; }
+  friend ADJGEN_INLINE Pack sqrt(const Pack& x) { return {native::sqrt(x.parts[part])...}; }
+  friend ADJGEN_INLINE Pack round(const Pack& x) { return {native::round<native::to_nearest_even>(x.parts[part])...}; }
+  friend ADJGEN_INLINE Pack floor(const Pack& x) { return {native::round<native::downwards>(x.parts[part])...}; }
+  friend ADJGEN_INLINE Pack ceil(const Pack& x) { return {native::round<native::upwards>(x.parts[part])...}; }
 
   // One instruction each. They keep a NaN in `x` and ignore one in `limit`.
-  friend ADJGEN_INLINE Pack at_least(Pack x, Pack limit) { return {native::larger(limit.parts[part], x.parts[part])...}; }
-  friend ADJGEN_INLINE Pack at_most(Pack x, Pack limit) { return {native::smaller(limit.parts[part], x.parts[part])...}; }
+  friend ADJGEN_INLINE Pack at_least(const Pack& x, const Pack& limit) { return {native::larger(limit.parts[part], x.parts[part])...}; }
+  friend ADJGEN_INLINE Pack at_most(const Pack& x, const Pack& limit) { return {native::smaller(limit.parts[part], x.parts[part])...}; }
 
-  friend ADJGEN_INLINE Pack maximum(Pack a, Pack b) { return at_least(a, b).with_nan_of(b); }
-  friend ADJGEN_INLINE Pack minimum(Pack a, Pack b) { return at_most(a, b).with_nan_of(b); }
+  friend ADJGEN_INLINE Pack maximum(const Pack& a, const Pack& b) { return at_least(a, b).with_nan_of(b); }
+  friend ADJGEN_INLINE Pack minimum(const Pack& a, const Pack& b) { return at_most(a, b).with_nan_of(b); }
 
   static ADJGEN_INLINE Pack blend(Pack<Flag<Element>> flags, Pack a, Pack b) {
-    return {(flags.parts[part] ? a.parts[part] : b.parts[part])...};
+    return {(flags.parts[part] < 0 ? a.parts[part] : b.parts[part])...};
   }
 
  private:
@@ -152,11 +152,11 @@ struct Mask {
   // Bit i is lane i.
   ADJGEN_INLINE u64 bits() const { return bits(Flags::Parts{}); }
 
-  friend ADJGEN_INLINE Mask operator&(Mask a, Mask b) { return Mask(a.flags & b.flags); }
-  friend ADJGEN_INLINE Mask operator|(Mask a, Mask b) { return Mask(a.flags | b.flags); }
-  friend ADJGEN_INLINE Mask operator^(Mask a, Mask b) { return Mask(a.flags ^ b.flags); }
-  friend ADJGEN_INLINE Mask operator!(Mask a) { return Mask(~a.flags); }
-  friend ADJGEN_INLINE bool any(Mask a) { return a.any_of(Flags::Parts{}); }
+  friend ADJGEN_INLINE Mask operator&(const Mask& a, const Mask& b) { return Mask(a.flags & b.flags); }
+  friend ADJGEN_INLINE Mask operator|(const Mask& a, const Mask& b) { return Mask(a.flags | b.flags); }
+  friend ADJGEN_INLINE Mask operator!(const Mask& a) { return a.negated(Flags::Parts{}); }
+  friend ADJGEN_INLINE bool any(const Mask& a) { return a.any_of(Flags::Parts{}); }
+  friend ADJGEN_INLINE bool all(const Mask& a) { return a.all_of(Flags::Parts{}); }
 
  private:
   template <int... part>
@@ -166,16 +166,23 @@ struct Mask {
 
   template <int... part>
   ADJGEN_INLINE bool any_of(Sequence<part...>) const { return native::any((flags.parts[part] | ...)); }
+
+  template <int... part>
+  ADJGEN_INLINE bool all_of(Sequence<part...>) const { return native::all((flags.parts[part] & ...)); }
+
+  template <int... part>
+  ADJGEN_INLINE Mask negated(Sequence<part...>) const { return Mask(Flags{Flags::Register(flags.parts[part] == 0)...}); }
 };
 
 template <class Element>
 ADJGEN_INLINE Mask to_mask(Pack<Element> flags) { return Mask(convert<Flag<real>>(flags)); }
 
 ADJGEN_INLINE bool any(bool condition) { return condition; }
+ADJGEN_INLINE bool all(bool condition) { return condition; }
 
 // Calls `body(lane)` for each true lane, in order.
 template <class Body>
-ADJGEN_INLINE void each_true(Mask mask, Body body) {
+ADJGEN_INLINE void each_true(const Mask& mask, Body body) {
   for (u64 bits = mask.bits(); bits != 0; bits &= bits - 1) body(__builtin_ctzll(bits));
 }
 
@@ -204,14 +211,14 @@ template <class A, class B> using Higher = Either<(TraitsOf<A>::rank < TraitsOf<
 template <class A, class B> using Common = Either<is_uniform<A, B>, Uniform<Higher<A, B>>, Varying<Higher<A, B>>>;
 
 template <class Element>
-ADJGEN_INLINE Pack<Element> blend(Mask mask, Pack<Element> a, Pack<Element> b) {
+ADJGEN_INLINE Pack<Element> blend(const Mask& mask, const Pack<Element>& a, const Pack<Element>& b) {
   return Pack<Element>::blend(mask.flags_for<Element>(), a, b);
 }
 
-ADJGEN_INLINE Mask blend(Mask mask, Mask a, Mask b) { return (mask & a) | ((!mask) & b); }
+ADJGEN_INLINE Mask blend(const Mask& mask, const Mask& a, const Mask& b) { return (mask & a) | ((!mask) & b); }
 
 template <class Condition, class A, class B>
-ADJGEN_INLINE auto select(Condition condition, A a, B b) {
+ADJGEN_INLINE auto select(const Condition& condition, const A& a, const B& b) {
   using Result = Either<is_uniform<Condition>, Common<A, B>, Varying<Higher<A, B>>>;
   if constexpr (is_uniform<Condition>) return condition ? Result(a) : Result(b);
   else return blend(condition, Result(a), Result(b));

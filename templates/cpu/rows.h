@@ -81,11 +81,11 @@ struct Transposer;
 template <int K, int... member, int... part>
 struct Transposer<K, Sequence<member...>, Sequence<part...>> {
   static ADJGEN_INLINE void read(const real* rows, Reals* columns) {
-    each_group([&](int first) ADJGEN_BODY { (read_group<part>(rows + first, columns + first), ...); });
+    each_group([&](int first) ADJGEN_ALWAYS { (read_group<part>(rows + first, columns + first), ...); });
   }
 
   static ADJGEN_INLINE void write(real* rows, const Reals* columns) {
-    each_group([&](int first) ADJGEN_BODY { (write_group<part>(rows + first, columns + first), ...); });
+    each_group([&](int first) ADJGEN_ALWAYS { (write_group<part>(rows + first, columns + first), ...); });
   }
 
  private:
@@ -120,7 +120,7 @@ struct Transposer<K, Sequence<member...>, Sequence<part...>> {
 
 // A partial step, or another element type, goes through a full step of reals on the stack.
 template <class Source>
-ADJGEN_FUNCTION __attribute__((noinline)) void stage(Source source, i64 offset, int count, real* staged, int size) {
+ADJGEN_OUTLINED void stage(Source source, i64 offset, int count, real* staged, int size) {
   for (int index = 0; index < size; index += lanes) {
     const Lane lane{offset + index, 0, count - index < lanes ? count - index : lanes};
     store(View<real>{staged, 0, 0}, Lane{index, 0, lanes}, load(source, lane, index < count));
@@ -128,7 +128,7 @@ ADJGEN_FUNCTION __attribute__((noinline)) void stage(Source source, i64 offset, 
 }
 
 template <class Target>
-ADJGEN_FUNCTION __attribute__((noinline)) void unstage(Target target, i64 offset, int count, const real* staged) {
+ADJGEN_OUTLINED __attribute__((flatten)) void unstage(Target target, i64 offset, int count, const real* staged) {
   each_lane(0, count, [&](Lane index) ADJGEN_BODY { store(target, index + offset, load(view(staged), index)); });
 }
 
@@ -141,7 +141,7 @@ ADJGEN_INLINE auto column_place(i64 offset, Lane lane, int column) {
 
 template <int K, bool repeated, class Source, int... column>
 ADJGEN_INLINE auto load_columns(Source source, i64 offset, Lane lane, Sequence<column...>) {
-  const auto load_column = [&](int index) ADJGEN_BODY {
+  const auto load_column = [&](int index) ADJGEN_ALWAYS {
     if constexpr (repeated) return load(source, column_place<K, true>(offset, lane, index));
     else return load(source, column_place<K, false>(offset, lane, index), lane.active());
   };
@@ -174,7 +174,7 @@ ADJGEN_INLINE void store_row(View<Element, repeated, summed> view, i64 offset, L
     (store(view, transposition::column_place<K, repeated>(offset, lane, column++), values, lane.active()), ...);
   } else {
     offset += lane.first() * K;
-    const Reals columns[] = {Reals(lowered(values))...};
+    const Reals columns[] = {Reals(lowered(values)).detached()...};
     real staged[lanes * K];
     const bool direct = same<Element, real> && !summed && lane.count == lanes;
     transposition::Transposer<K>::write(direct ? reinterpret_cast<real*>(view.data + offset) : staged, columns);

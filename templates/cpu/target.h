@@ -2,6 +2,7 @@
 // docs/targets.md describes the interface.
 #pragma once
 
+#include "cpu/error_function.h"
 #include "cpu/exponential.h"
 #include "cpu/launch.h"
 #include "cpu/logarithm.h"

@@ -10,18 +10,20 @@ namespace adjgen {
 constexpr real angle_limit = native::has_fma ? by_precision(1e5, 1e12) : by_precision(6e3, 1e6);
 
 // Larger angles need hundreds of digits of pi, so those lanes go to the C library.
-template <class T>
-ADJGEN_RARE Row<T, 2> with_large_angles(T x, T sine, T cosine) {
-  if constexpr (is_uniform<T>) {
-    return {real(__builtin_sin(x)), real(__builtin_cos(x))};
-  } else {
-    each_true(abs(x) > angle_limit, [&](int lane) {
-      const auto exact = with_large_angles(x[lane], sine[lane], cosine[lane]);
-      sine.set(lane, exact[0]);
-      cosine.set(lane, exact[1]);
-    });
-    return {sine, cosine};
-  }
+template <bool cosine>
+ADJGEN_RARE real mend_large_angles(real x, real result) {
+  return abs(x) > angle_limit ? real(cosine ? __builtin_cos(x) : __builtin_sin(x)) : result;
+}
+
+template <bool cosine>
+ADJGEN_RARE Reals mend_each_lane(Reals x, Reals result) {
+  for (int lane = 0; lane < lanes; ++lane) result.set(lane, mend_large_angles<cosine>(x[lane], result[lane]));
+  return result;
+}
+
+template <bool cosine>
+ADJGEN_INLINE Reals mend_large_angles(Reals x, Reals result) {
+  return mend_each_lane<cosine>(x.detached(), result.detached()).detached();
 }
 
 template <class T>
@@ -40,9 +42,12 @@ ADJGEN_INLINE Row<T, 2> sincos(T x) {
   const auto turns = bits_of(biased);
   const auto even = (turns & 1) == 0;
   const auto negation = turns << (8 * sizeof(real) - 2) & sign_bit;
-  const T first = from_bits(bits_of(select(even, sine, cosine)) ^ negation);
-  const T second = from_bits(bits_of(select(even, cosine, -sine)) ^ negation);
-  if (any(abs(x) > angle_limit)) return with_large_angles(x, first, second);
+  T first = from_bits(bits_of(select(even, sine, cosine)) ^ negation);
+  T second = from_bits(bits_of(select(even, cosine, -sine)) ^ negation);
+  if (any(abs(x) > angle_limit)) {
+    first = mend_large_angles<false>(x, first);
+    second = mend_large_angles<true>(x, second);
+  }
   return {first, second};
 }
 

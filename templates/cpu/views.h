@@ -108,7 +108,7 @@ ADJGEN_INLINE i64 share_begin(i64 total, i64 number, i64 workers) {
 }
 
 template <class Body>
-ADJGEN_INLINE void each_task(const Worker& worker, Body body) {
+inline ADJGEN_BODY void each_task(const Worker& worker, Body body) {
   const Launch& launch = worker.launch;
   const i64 first = share_begin(launch.tasks, worker.number, launch.workers);
   const i64 last = share_begin(launch.tasks, worker.number + 1, launch.workers);
