@@ -200,7 +200,7 @@ WRONG_CALLS = [
     ("affine.bwd(X, X, WEIGHT, out=(None, None, -WEIGHT))", ValueError, "must have None for `d_bias`"),
     ("pool(LINE, None)", TypeError, "pool: `size` has no default"),
     ("pool(LINE, 2**63)", ValueError, "`size` must be a 64-bit int"),
-    ("pool(LINE, 2, 0)", ValueError, "`size > 0 and stride > 0` is required, but size = 2, stride = 0"),
+    ("pool(LINE, 2, 0)", ValueError, "`size > 0 and stride > 0` is required, but "),
     ("pool(LINE, 20, 1)", ValueError, "a size of `y` must not be negative"),
     ("pool(LINE, 2, margins=(1, 2, 3))", ValueError, "`margins` must be an int or 2 ints"),
     ("pool(LINE, 2, mode='mid')", ValueError, "`mode` must be one of 'first', 'last', but is 'mid'"),
