@@ -83,7 +83,9 @@ def relative(target: Function, low: mp.mpf, high: mp.mpf, constant: mp.mpf | Non
 
 def atanh_tail(largest: mp.mpf, tolerance: float = 0.7) -> Fit:
     """P in 2 atanh(s) = 2s + s³ P(s²)."""
-    return Fit(lambda z: 2 * (mp.atanh(mp.sqrt(z)) / mp.sqrt(z) - 1) / z, 0, largest**2, lambda z: z / 2, tolerance)
+    return Fit(
+        lambda z: 2 * (mp.atanh(mp.sqrt(z)) / mp.sqrt(z) - 1) / z, 0, largest**2, lambda z: z / 2, tolerance
+    )
 
 
 def fits(precision: Precision) -> dict[str, Fit]:
@@ -114,7 +116,9 @@ def fits(precision: Precision) -> dict[str, Fit]:
             0,
             precision.erf_limit,
             # Raising the weight of the tail keeps the polynomial growing until erf has reached 1.
-            lambda x: 4 * x * mp.erfc(x) ** 1.25 / mp.erf(x) + mp.mpf(2) ** -precision.bits * mp.erfc(x) ** 0.25 * x,
+            lambda x: (
+                4 * x * mp.erfc(x) ** 1.25 / mp.erf(x) + mp.mpf(2) ** -precision.bits * mp.erfc(x) ** 0.25 * x
+            ),
             tolerance=1.2,
         ),
         "erfc": relative(scaled_erfc, -1, (limit - centre) / (limit + centre)),
@@ -155,8 +159,12 @@ def members(precision: Precision) -> Iterator[str]:
     for name, value in scalars.items():
         yield f"  static constexpr {precision.name} {name} = {precision.literal(value)};"
     for name, values in arrays.items():
-        line = f"static constexpr {precision.name} {name}[] = {{{', '.join(map(precision.literal, values))}}};"
-        yield textwrap.fill(line, 110, initial_indent="  ", subsequent_indent="      ", break_on_hyphens=False)
+        line = (
+            f"static constexpr {precision.name} {name}[] = {{{', '.join(map(precision.literal, values))}}};"
+        )
+        yield textwrap.fill(
+            line, 110, initial_indent="  ", subsequent_indent="      ", break_on_hyphens=False
+        )
 
 
 def lines() -> Iterator[str]:

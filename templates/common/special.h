@@ -133,7 +133,8 @@ ADJGEN_INLINE void far_from_zero(T* row, T x) {
   const T inverse = real(1) / x;
   const T zeroth = wave[0] * inverse;
   if constexpr (low < 0) row[0] = wave[1];
-  if constexpr (high >= 0) ascend<0, low, high, times_power>(row, inverse, zeroth, (zeroth - wave[1]) * inverse);
+  if constexpr (high >= 0)
+    ascend<0, low, high, times_power>(row, inverse, zeroth, (zeroth - wave[1]) * inverse);
 }
 
 template <int low, int high, bool times_power, class T>

@@ -23,9 +23,13 @@ ADJGEN_INLINE auto cast(From value) {
 constexpr real infinity = __builtin_inff();
 constexpr real not_a_number = __builtin_nanf("");
 
-constexpr real by_precision(double for_float, double for_double) { return real(single_precision ? for_float : for_double); }
+constexpr real by_precision(double for_float, double for_double) {
+  return real(single_precision ? for_float : for_double);
+}
 
-ADJGEN_INLINE real fma(real a, real b, real c) { return native::has_fma ? native::scalar_fma(a, b, c) : a * b + c; }
+ADJGEN_INLINE real fma(real a, real b, real c) {
+  return native::has_fma ? native::scalar_fma(a, b, c) : a * b + c;
+}
 ADJGEN_INLINE real sqrt(real x) { return native::scalar_sqrt(x); }
 ADJGEN_INLINE real at_least(real x, real limit) { return limit > x ? limit : x; }
 ADJGEN_INLINE real at_most(real x, real limit) { return limit < x ? limit : x; }

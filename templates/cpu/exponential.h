@@ -26,7 +26,9 @@ struct Exponential {
     slope = polynomial(remainder, Constants::exp);
   }
 
-  ADJGEN_INLINE T times(T factor) const { return fma(remainder, slope, 1) * factor * root_scale * root_scale; }
+  ADJGEN_INLINE T times(T factor) const {
+    return fma(remainder, slope, 1) * factor * root_scale * root_scale;
+  }
   ADJGEN_INLINE T value() const { return times(1); }
 
   // Right until 4^n overflows.

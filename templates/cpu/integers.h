@@ -36,7 +36,9 @@ ADJGEN_INLINE Common<T, real> to_real(T integer) {
   }
 }
 
-ADJGEN_INLINE i64 to_integer(real x) { return x >= real(-0x1p63) && x < real(0x1p63) ? i64(x) : least_integer; }
+ADJGEN_INLINE i64 to_integer(real x) {
+  return x >= real(-0x1p63) && x < real(0x1p63) ? i64(x) : least_integer;
+}
 
 template <class Parts>
 ADJGEN_RARE Ints to_large_integers(Pack<real, Parts> x) {
@@ -47,7 +49,8 @@ ADJGEN_RARE Ints to_large_integers(Pack<real, Parts> x) {
 
 template <class Parts>
 ADJGEN_INLINE Ints to_integer(Pack<real, Parts> x) {
-  return all(x * x < real(0x1p60)) ? convert<i64>(convert<i32>(x)) : to_large_integers(x.detached()).detached();
+  return all(x * x < real(0x1p60)) ? convert<i64>(convert<i32>(x))
+                                   : to_large_integers(x.detached()).detached();
 }
 
 // ---- Products and shifts ----
@@ -93,7 +96,8 @@ ADJGEN_INLINE Ints floor_quotient(Integers a, Integers b) {
   const auto quotient = small_to_doubles(a) / small_to_doubles(b);
   const auto biased = quotient + integer_bias;
   const auto excess = (quotient - (biased - integer_bias) + 0.0).template as<u64>() >> 63;
-  return select(b == 0, 0, biased.template as<i64>() - reinterpret<i64>(integer_bias) - excess.template as<i64>());
+  return select(b == 0, 0,
+                biased.template as<i64>() - reinterpret<i64>(integer_bias) - excess.template as<i64>());
 }
 
 template <class T>

@@ -30,12 +30,12 @@ struct Consecutive {
     return value < first() ? -1 : u64(value - first()) > lanes ? lanes : int(value - first());
   }
 
-#define ADJGEN_COMPARISON(symbol)                                     \
-  friend ADJGEN_INLINE Mask operator symbol(Consecutive a, i64 b) {   \
-    return Mask::Flags::numbered() symbol a.position_of(b);           \
-  }                                                                   \
-  friend ADJGEN_INLINE Mask operator symbol(i64 a, Consecutive b) {   \
-    return b.position_of(a) symbol Mask::Flags::numbered();           \
+#define ADJGEN_COMPARISON(symbol)                                   \
+  friend ADJGEN_INLINE Mask operator symbol(Consecutive a, i64 b) { \
+    return Mask::Flags::numbered() symbol a.position_of(b);         \
+  }                                                                 \
+  friend ADJGEN_INLINE Mask operator symbol(i64 a, Consecutive b) { \
+    return b.position_of(a) symbol Mask::Flags::numbered();         \
   }
   ADJGEN_COMPARISON(==) ADJGEN_COMPARISON(!=)
   ADJGEN_COMPARISON(<) ADJGEN_COMPARISON(<=) ADJGEN_COMPARISON(>) ADJGEN_COMPARISON(>=)

@@ -34,7 +34,8 @@ static void each_worker(i64 workers, Work work) {
 
 // The kernel is inlined here, where the pass is a local that no store can change.
 template <class Pass, auto kernel>
-ADJGEN_OUTLINED __attribute__((flatten)) void run_kernel(const Pass& shared, const Launch& launch, i64 number) {
+ADJGEN_OUTLINED __attribute__((flatten)) void run_kernel(const Pass& shared, const Launch& launch,
+                                                         i64 number) {
   const Pass pass = shared;
   (pass.*kernel)(Worker{number, launch});
 }
@@ -74,7 +75,8 @@ ADJGEN_INLINE void merge(Number* first, i64 count, const Region& region) {
       native::write(first + index, native::read<size>(first + index) + native::read<size>(other + index));
     }
     for (i64 index = vectorised; index < count; ++index) {
-      first[index] = with_combine(region.combine, [&](auto combine) { return combine.apply(first[index], other[index]); });
+      first[index] = with_combine(region.combine,
+                                  [&](auto combine) { return combine.apply(first[index], other[index]); });
     }
   }
 }

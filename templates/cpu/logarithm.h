@@ -45,7 +45,8 @@ ADJGEN_INLINE Decomposed<T> decompose(T x) {
   return decompose_even_denormal(x, with_special_logarithms(x, T(0)));
 }
 
-// log(1 + f) = 2 atanh(s) = 2s + s^3 P(s^2), with s = f / (2 + f). Writing f - sf for 2s damps the error in s.
+// log(1 + f) = 2 atanh(s) = 2s + s^3 P(s^2), with s = f / (2 + f).
+// Writing f - sf for 2s damps the rounding error of s.
 template <class T, int size>
 ADJGEN_INLINE T log1p_by_series(T fraction, const real (&coefficients)[size]) {
   const T ratio = fraction / (fraction + 2), square = ratio * ratio;
@@ -53,9 +54,13 @@ ADJGEN_INLINE T log1p_by_series(T fraction, const real (&coefficients)[size]) {
 }
 
 // This overloads the general form in common/special.h.
-ADJGEN_INLINE real log1p_of_fraction(real fraction) { return log1p_by_series(fraction, Constants::log_to_two); }
+ADJGEN_INLINE real log1p_of_fraction(real fraction) {
+  return log1p_by_series(fraction, Constants::log_to_two);
+}
 template <class Parts>
-ADJGEN_INLINE auto log1p_of_fraction(Pack<real, Parts> fraction) { return log1p_by_series(fraction, Constants::log_to_two); }
+ADJGEN_INLINE auto log1p_of_fraction(Pack<real, Parts> fraction) {
+  return log1p_by_series(fraction, Constants::log_to_two);
+}
 
 template <class T>
 ADJGEN_INLINE T log(T x) {
@@ -73,7 +78,8 @@ template <class T>
 ADJGEN_INLINE T log1p(T x) {
   const T sum = x + 1, exponent = decompose(sum, T(0)).exponent;
   // The fraction is taken from x, not from the rounded sum. 2^-exponent alone could be denormal.
-  const T scale = from_bits(bits_of((rounding_bias + exponent_bias + 2) - exponent) << mantissa_bits) * real(0.25);
+  const T scale =
+      from_bits(bits_of((rounding_bias + exponent_bias + 2) - exponent) << mantissa_bits) * real(0.25);
   const T result = fma(exponent, Constants::log_2, log1p_by_series(fma(x, scale, scale - 1), Constants::log));
   const T signed_result = from_bits(bits_of(result) | (bits_of(x) & sign_bit));  // for -0
   if (__builtin_expect(all_positive_and_normal(sum), true)) return signed_result;
@@ -104,12 +110,14 @@ struct Extended {
 template <class T>
 ADJGEN_INLINE Extended<T> extended_log(T x) {
   const auto [exponent, fraction] = decompose_even_denormal(x, T(0));
-  const T inverse = 1 / (fraction + 2), ratio = fraction * inverse, twice = ratio + ratio, square = ratio * ratio;
+  const T inverse = 1 / (fraction + 2), ratio = fraction * inverse, twice = ratio + ratio,
+          square = ratio * ratio;
   const T ratio_error = exact_fma(-ratio, fraction, fraction - twice) * inverse;
   auto total = Extended<T>::sum(exponent * (Constants::log_4_pieces[0] / 2), twice);
   T small = fma(ratio_error, fma(square, 2, 2), fma(exponent, Constants::log_4_pieces[1] / 2, total.low));
   if constexpr (single_precision) {
-    return Extended<T>::sum(total.high, fma(ratio * square, polynomial(square, Constants::extended_log), small));
+    return Extended<T>::sum(total.high,
+                            fma(ratio * square, polynomial(square, Constants::extended_log), small));
   } else {
     // Exponents are eight times as large as in float, so the cubic term needs extra bits too.
     const auto cube = Extended<T>{square, exact_fma(ratio, ratio, -square)}.times(ratio);
@@ -133,7 +141,8 @@ ADJGEN_INLINE auto pow(A base_operand, B exponent_operand) {
   const Common<A, real> base = base_operand, size = abs(base);
   const Common<B, real> exponent = exponent_operand;
   const auto logarithm = extended_log(size);
-  const auto product = Extended<T>{with_special_logarithms(size, logarithm.high), logarithm.low}.times(exponent);
+  const auto product =
+      Extended<T>{with_special_logarithms(size, logarithm.high), logarithm.low}.times(exponent);
   const T argument = within_exponential_limit(product.high);
   const T power = Exponential<T>(argument, select(argument == product.high, product.low, real(0))).value();
   const T magnitude = select((size == 1) | (exponent == 0), real(1), power);

@@ -36,7 +36,9 @@ template <bool separate_tail = true, class Body, class... Sums>
 inline ADJGEN_BODY void each_lane(i64 begin, i64 end, Body body, Sums&... sums) {
   const u64 extent = maximum(end - begin, 0);
   if constexpr (separate_tail) {
-    each_step(extent / lanes, [&](i64 step) ADJGEN_BODY { body(Lane{begin + step * lanes, 0, lanes}); }, sums...);
+    each_step(extent / lanes, [&](i64 step) ADJGEN_BODY {
+      body(Lane{begin + step * lanes, 0, lanes});
+    }, sums...);
     if (const int rest = extent % lanes) body(Lane{end - rest, 0, rest});
   } else {
     each_step((extent + lanes - 1) / lanes, [&](i64 step) ADJGEN_BODY {

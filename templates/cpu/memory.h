@@ -37,7 +37,8 @@ struct Access<Number, Sequence<part...>> {
 
   static ADJGEN_INLINE void write(Number* target, Pack<Number> values, Lane lane, bool valid) {
     if (!valid) return;
-    if (native::has_fast_masked_write<Register> && !lane.surely_full()) write(target, values, lane, Mask(true));
+    const bool masked = native::has_fast_masked_write<Register> && !lane.surely_full();
+    if (masked) write(target, values, lane, Mask(true));
     else (write_part(target + part * size, values.parts[part], lane.count - part * size), ...);
   }
 
@@ -77,7 +78,8 @@ template <class Number>
 ADJGEN_INLINE Pack<Number> gather(const Number* source, Ints places, Mask valid) {
   static const Number zero = 0;
   const Ints addresses = select(valid, i64(source) + places * i64(sizeof(Number)), i64(&zero));
-  return Pack<Number>::generate([&](int lane) ADJGEN_ALWAYS { return *reinterpret_cast<const Number*>(addresses[lane]); });
+  return Pack<Number>::generate(
+      [&](int lane) ADJGEN_ALWAYS { return *reinterpret_cast<const Number*>(addresses[lane]); });
 }
 
 // ---- Views ----
@@ -105,7 +107,8 @@ ADJGEN_INLINE auto load(View<Element, repeated, summed> view, Place place, Valid
   } else if constexpr (repeated) {
     return load(view, place.shift, valid & place.active());
   } else {
-    return Format<Element>::decode(Access<Stored<Element>>::read(numbers(view) + place.first(), place, as_condition(valid)));
+    return Format<Element>::decode(
+        Access<Stored<Element>>::read(numbers(view) + place.first(), place, as_condition(valid)));
   }
 }
 

@@ -1,22 +1,7 @@
 // One SIMD register. This is the only file that knows instruction sets, and it falls back on plain C++.
-// No system header is included anywhere: they are slow to parse, and their macros could clash with a spec.
 #pragma once
 
-#include "common/arguments.h"
-
-#define ADJGEN_ALWAYS __attribute__((always_inline))
-#define ADJGEN_INLINE inline ADJGEN_ALWAYS
-#define ADJGEN_FUNCTION static inline
-#define ADJGEN_OUTLINED static __attribute__((noinline, unused))
-#define ADJGEN_RARE ADJGEN_OUTLINED __attribute__((cold))
-
-// Marks loops and their bodies. GCC would optimise a forced body anew at each level of nesting, so there
-// the kernel is flattened once instead. Clang's `flatten` goes only one level deep.
-#if defined(__clang__)
-#define ADJGEN_BODY ADJGEN_ALWAYS
-#else
-#define ADJGEN_BODY
-#endif
+#include "cpu/prelude.h"
 
 // Tests set this to run the widest layout on a machine without it.
 #ifndef ADJGEN_REGISTER_BYTES
@@ -40,7 +25,7 @@
 #define ADJGEN_X86 0
 #endif
 
-// Clang vectorises the lane-by-lane forms by itself, and renames its builtins from version to version.
+// Clang does well with the portable forms, and renames its builtins from version to version.
 #if defined(__clang__)
 #define ADJGEN_GCC_X86 0
 #else
@@ -57,37 +42,11 @@
 #endif
 
 // Returns what the builtin for the precision of `Register` gives.
-#define ADJGEN_RETURN_EITHER(for_float, for_double, ...)                                  \
+#define ADJGEN_RETURN_EITHER(for_float, for_double, ...)                                     \
   if constexpr (sizeof(ElementOf<Register>) == 4) return __builtin_##for_float(__VA_ARGS__); \
   else return __builtin_##for_double(__VA_ARGS__)
 
 namespace adjgen {
-
-using u8 = unsigned char;
-using u16 = unsigned short;
-using u32 = unsigned;
-using u64 = unsigned long long;
-
-template <class A, class B> constexpr bool same = false;
-template <class A> constexpr bool same<A, A> = true;
-
-template <bool condition, class A, class B> struct Choice { using type = A; };
-template <class A, class B> struct Choice<false, A, B> { using type = B; };
-template <bool condition, class A, class B> using Either = typename Choice<condition, A, B>::type;
-
-// Count<3> is Sequence<0, 1, 2>. Expanding one unrolls a loop far more cheaply than the optimiser does.
-template <int... index> struct Sequence {};
-template <int size, int... index> struct Counter : Counter<size - 1, size - 1, index...> {};
-template <int... index> struct Counter<0, index...> { using type = Sequence<index...>; };
-template <int size> using Count = typename Counter<size>::type;
-
-template <class To, class From>
-ADJGEN_INLINE To reinterpret(From value) {
-  To result;
-  __builtin_memcpy(&result, &value, sizeof result);
-  return result;
-}
-
 namespace native {
 
 constexpr int register_bytes = ADJGEN_REGISTER_BYTES;
@@ -111,7 +70,9 @@ template <class Register> using HalfOf = Vector<ElementOf<Register>, size_of<Reg
 // ---- Rearranging ----
 
 template <class Register, class Function, int... index>
-ADJGEN_INLINE Register generate(Function function, Sequence<index...>) { return Register{function(index)...}; }
+ADJGEN_INLINE Register generate(Function function, Sequence<index...>) {
+  return Register{function(index)...};
+}
 
 template <class Register, class Function>
 ADJGEN_INLINE Register generate(Function function) {
@@ -142,7 +103,9 @@ ADJGEN_INLINE HalfOf<Register> half(Register whole, Sequence<index...>) {
 }
 
 template <int which, class Register>
-ADJGEN_INLINE HalfOf<Register> half(Register whole) { return half<which>(whole, Count<size_of<Register> / 2>{}); }
+ADJGEN_INLINE HalfOf<Register> half(Register whole) {
+  return half<which>(whole, Count<size_of<Register> / 2>{});
+}
 
 // ---- Converting ----
 
@@ -152,8 +115,10 @@ ADJGEN_INLINE To convert(From from) {
   using Source [[maybe_unused]] = ElementOf<From>;
   if constexpr (sizeof(To) == register_bytes && sizeof(To) == 2 * sizeof(From)) {
 #if ADJGEN_GCC_X86 == 512
-    if constexpr (same<Source, float>) return __builtin_ia32_cvtps2pd512_mask(from, To{}, -1, current_rounding);
-    if constexpr (same<Source, i32> && same<ElementOf<To>, i64>) return __builtin_ia32_pmovsxdq512_mask(from, To{}, -1);
+    if constexpr (same<Source, float>)
+      return __builtin_ia32_cvtps2pd512_mask(from, To{}, -1, current_rounding);
+    if constexpr (same<Source, i32> && same<ElementOf<To>, i64>)
+      return __builtin_ia32_pmovsxdq512_mask(from, To{}, -1);
 #elif ADJGEN_GCC_X86 == 256
     if constexpr (same<Source, float>) return __builtin_ia32_cvtps2pd256(from);
     if constexpr (same<Source, i32> && same<ElementOf<To>, i64>) return __builtin_ia32_pmovsxdq256(from);
@@ -200,7 +165,8 @@ ADJGEN_INLINE Register fma(Register a, Register b, Register c) {
 #pragma clang fp contract(on)
     return a * b + c;
 #else
-    return generate<Register>([&](int index) ADJGEN_ALWAYS { return scalar_fma(a[index], b[index], c[index]); });
+    return generate<Register>([&](int index)
+                                  ADJGEN_ALWAYS { return scalar_fma(a[index], b[index], c[index]); });
 #endif
   }
 }
@@ -332,7 +298,8 @@ ADJGEN_INLINE Register read_masked(const void* source, Flags mask) {
   using Floats = Vector<Float, size_of<Register>>;
   return Register([&]() ADJGEN_ALWAYS -> Floats {
 #if ADJGEN_X86 == 512
-    ADJGEN_RETURN_EITHER(ia32_loadups512_mask, ia32_loadupd512_mask, (const Float*)source, Floats{}, to_bits(mask));
+    ADJGEN_RETURN_EITHER(ia32_loadups512_mask, ia32_loadupd512_mask, (const Float*)source, Floats{},
+                         to_bits(mask));
 #elif ADJGEN_X86 == 256
     ADJGEN_RETURN_EITHER(ia32_maskloadps256, ia32_maskloadpd256, (const Floats*)source, mask);
 #endif
@@ -344,7 +311,8 @@ ADJGEN_INLINE void write_masked(void* target, Register values, Flags mask) {
   using Float = Either<sizeof(mask[0]) == 4, float, double>;
   using Floats [[maybe_unused]] = Vector<Float, size_of<Register>>;
 #if ADJGEN_X86 == 512
-  ADJGEN_RETURN_EITHER(ia32_storeups512_mask, ia32_storeupd512_mask, (Float*)target, Floats(values), to_bits(mask));
+  ADJGEN_RETURN_EITHER(ia32_storeups512_mask, ia32_storeupd512_mask, (Float*)target, Floats(values),
+                       to_bits(mask));
 #elif ADJGEN_X86 == 256
   ADJGEN_RETURN_EITHER(ia32_maskstoreps256, ia32_maskstorepd256, (Floats*)target, mask, Floats(values));
 #endif
@@ -357,7 +325,8 @@ constexpr bool has_fast_masked_write = ADJGEN_X86 == 512 && has_masked_access<Re
 // These two take fewer elements than the register holds.
 template <class Register, class Element>
 ADJGEN_OUTLINED Register read_first(const Element* source, int count) {
-  return generate<Register>([&](int index) ADJGEN_ALWAYS { return index < count ? source[index] : Element(0); });
+  return generate<Register>([&](int index)
+                                ADJGEN_ALWAYS { return index < count ? source[index] : Element(0); });
 }
 
 template <class Element, class Register>
@@ -386,7 +355,9 @@ using HalfRegister = Vector<short, register_bytes / 4>;
 ADJGEN_INLINE FloatRegister from_halves(HalfRegister halves) {
   return __builtin_ia32_vcvtph2ps512_mask(halves, FloatRegister{}, -1, current_rounding);
 }
-ADJGEN_INLINE HalfRegister to_halves(FloatRegister x) { return __builtin_ia32_vcvtps2ph512_mask(x, 0, HalfRegister{}, -1); }
+ADJGEN_INLINE HalfRegister to_halves(FloatRegister x) {
+  return __builtin_ia32_vcvtps2ph512_mask(x, 0, HalfRegister{}, -1);
+}
 #else
 ADJGEN_INLINE FloatRegister from_halves(HalfRegister halves) { return __builtin_ia32_vcvtph2ps256(halves); }
 ADJGEN_INLINE HalfRegister to_halves(FloatRegister x) { return __builtin_ia32_vcvtps2ph256(x, 0); }

@@ -36,7 +36,8 @@ ADJGEN_INLINE Pack<To> convert(Pack<From> from, Sequence<part...>) {
   } else if constexpr (part_size<To> < part_size<From>) {
     return {native::convert<Register>(native::half<part % 2>(from.parts[part / 2]))...};
   } else {
-    return {native::narrow<Register>(from.parts[2 * part], from.parts[2 * part + 1], Count<register_lanes>{})...};
+    return {
+        native::narrow<Register>(from.parts[2 * part], from.parts[2 * part + 1], Count<register_lanes>{})...};
   }
 }
 
@@ -48,11 +49,13 @@ ADJGEN_INLINE Pack<To> convert(Pack<From> from) {
 
 // The operators are friends, not templates: that makes them quick to resolve, and lets a uniform
 // operand convert. They take references because copies, though optimised away, slow the compiler down.
-#define ADJGEN_ARITHMETIC(symbol) \
-  friend ADJGEN_INLINE Pack operator symbol(const Pack& a, const Pack& b) { return {(a.parts[part] symbol b.parts[part])...}; }
-#define ADJGEN_COMPARISON(symbol)                                                    \
-  friend ADJGEN_INLINE auto operator symbol(const Pack& a, const Pack& b) {                        \
-    using Flags = Pack<Flag<Element>>;                                               \
+#define ADJGEN_ARITHMETIC(symbol)                                           \
+  friend ADJGEN_INLINE Pack operator symbol(const Pack& a, const Pack& b) { \
+    return {(a.parts[part] symbol b.parts[part])...};                       \
+  }
+#define ADJGEN_COMPARISON(symbol)                                                           \
+  friend ADJGEN_INLINE auto operator symbol(const Pack& a, const Pack& b) {                 \
+    using Flags = Pack<Flag<Element>>;                                                      \
     return to_mask(Flags{typename Flags::Register(a.parts[part] symbol b.parts[part])...}); \
   }
 
@@ -104,13 +107,21 @@ struct Pack<Element, Sequence<part...>> {
     return {native::fma(a.parts[part], b.parts[part], c.parts[part])...};
   }
   friend ADJGEN_INLINE Pack sqrt(const Pack& x) { return {native::sqrt(x.parts[part])...}; }
-  friend ADJGEN_INLINE Pack round(const Pack& x) { return {native::round<native::to_nearest_even>(x.parts[part])...}; }
-  friend ADJGEN_INLINE Pack floor(const Pack& x) { return {native::round<native::downwards>(x.parts[part])...}; }
+  friend ADJGEN_INLINE Pack round(const Pack& x) {
+    return {native::round<native::to_nearest_even>(x.parts[part])...};
+  }
+  friend ADJGEN_INLINE Pack floor(const Pack& x) {
+    return {native::round<native::downwards>(x.parts[part])...};
+  }
   friend ADJGEN_INLINE Pack ceil(const Pack& x) { return {native::round<native::upwards>(x.parts[part])...}; }
 
   // One instruction each. They keep a NaN in `x` and ignore one in `limit`.
-  friend ADJGEN_INLINE Pack at_least(const Pack& x, const Pack& limit) { return {native::larger(limit.parts[part], x.parts[part])...}; }
-  friend ADJGEN_INLINE Pack at_most(const Pack& x, const Pack& limit) { return {native::smaller(limit.parts[part], x.parts[part])...}; }
+  friend ADJGEN_INLINE Pack at_least(const Pack& x, const Pack& limit) {
+    return {native::larger(limit.parts[part], x.parts[part])...};
+  }
+  friend ADJGEN_INLINE Pack at_most(const Pack& x, const Pack& limit) {
+    return {native::smaller(limit.parts[part], x.parts[part])...};
+  }
 
   friend ADJGEN_INLINE Pack maximum(const Pack& a, const Pack& b) { return at_least(a, b).with_nan_of(b); }
   friend ADJGEN_INLINE Pack minimum(const Pack& a, const Pack& b) { return at_most(a, b).with_nan_of(b); }
@@ -171,7 +182,9 @@ struct Mask {
   ADJGEN_INLINE bool all_of(Sequence<part...>) const { return native::all((flags.parts[part] & ...)); }
 
   template <int... part>
-  ADJGEN_INLINE Mask negated(Sequence<part...>) const { return Mask(Flags{Flags::Register(flags.parts[part] == 0)...}); }
+  ADJGEN_INLINE Mask negated(Sequence<part...>) const {
+    return Mask(Flags{Flags::Register(flags.parts[part] == 0)...});
+  }
 };
 
 template <class Element>
@@ -206,16 +219,20 @@ template <class Element> struct TraitsOf<Pack<Element>> : Traits<Pack<Element>, 
 
 template <class... T> constexpr bool is_uniform = (TraitsOf<T>::uniform && ...);
 template <class T> using Varying = typename TraitsOf<T>::Varying;
-template <class T> using Uniform = Either<same<Varying<T>, Ints>, i64, Either<same<Varying<T>, Mask>, bool, real>>;
+template <class T>
+using Uniform = Either<same<Varying<T>, Ints>, i64, Either<same<Varying<T>, Mask>, bool, real>>;
 template <class A, class B> using Higher = Either<(TraitsOf<A>::rank < TraitsOf<B>::rank), B, A>;
-template <class A, class B> using Common = Either<is_uniform<A, B>, Uniform<Higher<A, B>>, Varying<Higher<A, B>>>;
+template <class A, class B>
+using Common = Either<is_uniform<A, B>, Uniform<Higher<A, B>>, Varying<Higher<A, B>>>;
 
 template <class Element>
 ADJGEN_INLINE Pack<Element> blend(const Mask& mask, const Pack<Element>& a, const Pack<Element>& b) {
   return Pack<Element>::blend(mask.flags_for<Element>(), a, b);
 }
 
-ADJGEN_INLINE Mask blend(const Mask& mask, const Mask& a, const Mask& b) { return (mask & a) | ((!mask) & b); }
+ADJGEN_INLINE Mask blend(const Mask& mask, const Mask& a, const Mask& b) {
+  return (mask & a) | ((!mask) & b);
+}
 
 template <class Condition, class A, class B>
 ADJGEN_INLINE auto select(const Condition& condition, const A& a, const B& b) {

@@ -49,7 +49,8 @@ ADJGEN_INLINE Element combine_within(OnePart<Element> values, Sequence<index...>
   if constexpr (distance == 0) {
     return values[0];
   } else {
-    const OnePart<Element> partners = native::shuffle<(index ^ distance)...>(values.parts[0], values.parts[0]);
+    const OnePart<Element> partners =
+        native::shuffle<(index ^ distance)...>(values.parts[0], values.parts[0]);
     return combine_within<Combine, distance / 2>(Combine::apply(values, partners), indices);
   }
 }

@@ -14,8 +14,12 @@ using Register = Reals::Register;
 
 template <int size = register_lanes>
 ADJGEN_INLINE auto read_blocks(const real* source, int stride) {
-  if constexpr (size == block) return native::read<block>(source);
-  else return native::join(read_blocks<size / 2>(source, stride), read_blocks<size / 2>(source + size / 2 * stride, stride));
+  if constexpr (size == block) {
+    return native::read<block>(source);
+  } else {
+    const real* const later = source + size / 2 * stride;
+    return native::join(read_blocks<size / 2>(source, stride), read_blocks<size / 2>(later, stride));
+  }
 }
 
 template <class Blocks>
@@ -51,7 +55,8 @@ ADJGEN_INLINE Row<Register, columns> to_columns(Row<Register, columns> rows) {
     return {mix<0, 2, 4, 6>(rows[0], rows[1]), mix<1, 3, 5, 7>(rows[0], rows[1])};
   } else if constexpr (columns == 3) {
     const Register late_xy = mix<2, 3, 5, 6>(rows[1], rows[2]), early_yz = mix<1, 2, 4, 5>(rows[0], rows[1]);
-    return {mix<0, 3, 4, 6>(rows[0], late_xy), mix<0, 2, 5, 7>(early_yz, late_xy), mix<1, 3, 4, 7>(early_yz, rows[2])};
+    return {mix<0, 3, 4, 6>(rows[0], late_xy), mix<0, 2, 5, 7>(early_yz, late_xy),
+            mix<1, 3, 4, 7>(early_yz, rows[2])};
   } else {
     const Register early_xy = mix<0, 1, 4, 5>(rows[0], rows[1]), early_zw = mix<2, 3, 6, 7>(rows[0], rows[1]);
     const Register late_xy = mix<0, 1, 4, 5>(rows[2], rows[3]), late_zw = mix<2, 3, 6, 7>(rows[2], rows[3]);
@@ -107,7 +112,8 @@ struct Transposer<K, Sequence<member...>, Sequence<part...>> {
 
   template <int which>
   static ADJGEN_INLINE void read_group(const real* rows, Reals* columns) {
-    const auto result = to_columns<group>({read_blocks(rows + which * register_lanes * K + member * spacing, K)...});
+    const auto result =
+        to_columns<group>({read_blocks(rows + which * register_lanes * K + member * spacing, K)...});
     ((columns[member].parts[which] = result[member]), ...);
   }
 
@@ -128,8 +134,11 @@ ADJGEN_OUTLINED void stage(Source source, i64 offset, int count, real* staged, i
 }
 
 template <class Target>
-ADJGEN_OUTLINED __attribute__((flatten)) void unstage(Target target, i64 offset, int count, const real* staged) {
-  each_lane(0, count, [&](Lane index) ADJGEN_BODY { store(target, index + offset, load(view(staged), index)); });
+ADJGEN_OUTLINED __attribute__((flatten)) void unstage(Target target, i64 offset, int count,
+                                                      const real* staged) {
+  each_lane(0, count, [&](Lane index) ADJGEN_BODY {
+    store(target, index + offset, load(view(staged), index));
+  });
 }
 
 // Rows of integers or conditions, and repeated rows, are accessed a column at a time.
@@ -171,19 +180,23 @@ ADJGEN_INLINE void store_row(View<Element, repeated, summed> view, i64 offset, L
   constexpr int K = sizeof...(T);
   if constexpr (repeated || !same<ValueOf<Element>, real>) {
     int column = 0;
-    (store(view, transposition::column_place<K, repeated>(offset, lane, column++), values, lane.active()), ...);
+    const auto next_place = [&] { return transposition::column_place<K, repeated>(offset, lane, column++); };
+    (store(view, next_place(), values, lane.active()), ...);
   } else {
     offset += lane.first() * K;
     const Reals columns[] = {Reals(lowered(values)).detached()...};
     real staged[lanes * K];
     const bool direct = same<Element, real> && !summed && lane.count == lanes;
-    transposition::Transposer<K>::write(direct ? reinterpret_cast<real*>(view.data + offset) : staged, columns);
+    real* const rows = direct ? reinterpret_cast<real*>(view.data + offset) : staged;
+    transposition::Transposer<K>::write(rows, columns);
     if (!direct) transposition::unstage(view, offset, lane.count * K, staged);
   }
 }
 
 template <int K, class Value>
-ADJGEN_INLINE auto load_row(EmptyView<Value> view, i64, Lane lane) { return Row<decltype(load(view, lane)), K>{}; }
+ADJGEN_INLINE auto load_row(EmptyView<Value> view, i64, Lane lane) {
+  return Row<decltype(load(view, lane)), K>{};
+}
 
 template <class Value, class... T>
 ADJGEN_INLINE void store_row(EmptyView<Value>, i64, Lane, T...) {}

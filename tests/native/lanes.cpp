@@ -20,15 +20,19 @@ constexpr i64 longest = 2 * lanes + 3;
 template <class Element, int which>
 [[gnu::noinline]] View<Element> guarded(i64 size) {
   constexpr i64 room = 1 << 20, guard = 1 << 16;
-  static char* const start = (char*)mmap(nullptr, room + guard, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  static char* const start =
+      (char*)mmap(nullptr, room + guard, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   mprotect(start + room, guard, PROT_NONE);
   const View<Element> array{reinterpret_cast<Element*>(start + room) - size, 0, 0};
-  for (i64 index = 0; index < size; ++index) store(array, index, ValueOf<Element>(which == 0 ? index % 251 : 0));
+  for (i64 index = 0; index < size; ++index)
+    store(array, index, ValueOf<Element>(which == 0 ? index % 251 : 0));
   return array;
 }
 
 template <class Target, class Columns, int... k>
-void store_columns(Target target, Lane item, const Columns& row, Sequence<k...>) { store_row(target, 1, item, row[k]...); }
+void store_columns(Target target, Lane item, const Columns& row, Sequence<k...>) {
+  store_row(target, 1, item, row[k]...);
+}
 
 template <class Element, int K>
 void check_rows() {
@@ -70,19 +74,34 @@ void check_rounding(int infinite) {
   for (int bits = 0; bits < infinite - 1; ++bits) {
     const real value = decode<Half>(bits), gap = decode<Half>(bits + 1) - value;
     CHECK(gap > 0 && encode<Half>(value) == bits && encode<Half>(-value) == (bits | 0x8000));
-    CHECK(encode<Half>(value + gap / 2) == bits + bits % 2 && encode<Half>(value + gap * real(0.75)) == bits + 1);
+    CHECK(encode<Half>(value + gap / 2) == bits + bits % 2 &&
+          encode<Half>(value + gap * real(0.75)) == bits + 1);
   }
   CHECK(decode<Half>(encode<Half>(1.5)) == 1.5 && decode<Half>(infinite) == infinity);
   CHECK(encode<Half>(3.4e38) == infinite && (encode<Half>(from_bits(~sign_bit)) & 0x7fff) > infinite);
 }
 
 void check_integers() {
-  const i64 samples[] = {0, 1, -1, 2, -3, 7, -8, 63, 64, 1000003, -2147483649, (1LL << 50) - 1, -(1LL << 53) - 1,
-                         greatest_integer - lanes, least_integer};
+  const i64 samples[] = {0,
+                         1,
+                         -1,
+                         2,
+                         -3,
+                         7,
+                         -8,
+                         63,
+                         64,
+                         1000003,
+                         -2147483649,
+                         (1LL << 50) - 1,
+                         -(1LL << 53) - 1,
+                         greatest_integer - lanes,
+                         least_integer};
   for (const i64 a : samples) {
     const Lane lane{a, 0, lanes};
     for (const i64 b : samples) {
-      const Ints quotient = floor_divide(lane, b), rest = modulo(lane, b), left = shift_left(b, lane), right = shift_right(b, lane);
+      const Ints quotient = floor_divide(lane, b), rest = modulo(lane, b), left = shift_left(b, lane),
+                 right = shift_right(b, lane);
       const Ints picked = select((lane < b) | (b == lane - 1), lane, maximum(abs(lane), 5));
       for (int i = 0; i < lanes; ++i) {
         const i64 x = a + i;
@@ -114,13 +133,35 @@ void check_reductions() {
       winner.add(select(i >= count / 2, i, greatest_integer), i);
     }, sum, largest);
     CHECK(sum.value() == real(2 * count));
-    CHECK(count > longest || (largest.value() == count - 1001 && poisoned.value() != poisoned.value() && winner.value() == count / 2));
+    CHECK(count > longest || (largest.value() == count - 1001 && poisoned.value() != poisoned.value() &&
+                              winner.value() == count / 2));
   }
   Running<Add, Reals> sums;
   Running<Add, real, true, false> absent;
-  each_reversed(0, 1000, [&](i64 step) { sums.add(step == 999 ? real(1 << 24) : real(step < 900)); }, sums, absent);
+  each_reversed(
+      0, 1000, [&](i64 step) { sums.add(step == 999 ? real(1 << 24) : real(step < 900)); }, sums, absent);
   CHECK(sums.value()[lanes - 1] == (1 << 24) + 900);
   static_assert(same<decltype(fma(absent.value(), sums.value(), select(Mask(), Zero{}, Zero{}))), Zero>);
+}
+
+// The mixes of operands that generated code relies on. These only have to compile, to the right type.
+template <class Expected, class... T> void expect(T...) { static_assert((same<T, Expected> && ...)); }
+
+inline void check_types(bool c, i64 n, real r, Mask mask, Ints ints, Reals reals, Lane lane, View<real> x) {
+  const Zero zero;
+  expect<real>(select(c & c, zero, r), fma(r, r, zero), zero - r, maximum(r, r), pow(r, r),
+               or_default(zero, r));
+  expect<i64>(select(c, 1, 0), maximum(n, 0), abs(n), wrapping_multiply(2, 3), shift_left(1, n),
+              modulo(n, 3));
+  expect<Reals>(select(c, r, reals), select(mask, zero, r), fma(r, reals, r), r / reals, minimum(r, reals));
+  expect<Reals>(pow(r, reals), atan2(reals, r), hypot(r, reals), load(x, n, mask), load(x, lane, c & c));
+  expect<Mask>(select(mask, mask, c), select(mask, c & c, c), select(c, c, mask), c & mask, mask | (c & c));
+  expect<Mask>(lane < lane, lane == ints, 0 <= lane, r < reals);
+  expect<Ints>(select(mask, lane, n), select(mask, 1, 0), lane + lane, n - lane, -lane, lane & 3, n ^ ints);
+  expect<Ints>(minimum(lane, 3), wrapping_multiply(lane, n), floor_divide(n, lane),
+               Running<Max, Ints>().value());
+  expect<Lane>(n + lane - 1, lane.slot());
+  expect<Zero>(across<Add>(zero, lane), zero / reals, load_row<3>(EmptyView<Zero>{}, n, lane)[1] * r);
 }
 
 // y[b] = x[b] * scale, where scale is broadcast; its "gradient" is the sum of x. Counts x modulo 3 as well.
@@ -157,14 +198,19 @@ void check_launch(i64 workers) {
   real scale[] = {2, 3};
   double workspace[8 * slots];
   for (double& slot : workspace) slot = 7;
-  const Instance pass{{(char*)workspace, nullptr, {1, 1, rows}, columns}, {{x.data, {0, 0, columns}, 1, 0, 0}},
-                      {{scale, {0, 0, 1}, 0, 0, 0}}, {{y.data, {0, 0, columns}, 1, 0, 0}},
-                      {{workspace, {}, 0, 0, slots}}, {2 * sizeof(double), slots}};
+  const Instance pass{{(char*)workspace, nullptr, {1, 1, rows}, columns},
+                      {{x.data, {0, 0, columns}, 1, 0, 0}},
+                      {{scale, {0, 0, 1}, 0, 0, 0}},
+                      {{y.data, {0, 0, columns}, 1, 0, 0}},
+                      {{workspace, {}, 0, 0, slots}},
+                      {2 * sizeof(double), slots}};
   const Region region{0, 5, workers, slots, 0, 0};
-  const Step steps[] = {{clear_entry, {}, region}, {0, {workers, 2 * rows, 2, 64, columns}, {}}, {merge_entry, {}, region}};
+  const Step steps[] = {
+      {clear_entry, {}, region}, {0, {workers, 2 * rows, 2, 64, columns}, {}}, {merge_entry, {}, region}};
   run(&pass, steps, 3);
   for (i64 index = 0; index < size; ++index) CHECK(y.data[index] == index * scale[index / columns]);
-  CHECK(workspace[0] == size * (size - 1) / 2 && workspace[1] == 0 && workspace[4] == size / 3 && workspace[5] == 7);
+  CHECK(workspace[0] == size * (size - 1) / 2 && workspace[1] == 0 && workspace[4] == size / 3 &&
+        workspace[5] == 7);
 }
 
 }  // namespace adjgen

@@ -21,8 +21,9 @@ void tabulate(i64 count, Function function) {
   });
 }
 
-#define CASE(name, ...) \
-  if (!std::strcmp(wanted, name)) return tabulate(count, [](auto a, auto b) ADJGEN_BODY { return __VA_ARGS__; }), true;
+#define CASE(name, ...)           \
+  if (!std::strcmp(wanted, name)) \
+    return tabulate(count, [](auto a, auto b) ADJGEN_BODY { return __VA_ARGS__; }), true;
 #define UNARY(function) CASE(#function, function(a))
 #define BINARY(function) CASE(#function, function(a, b))
 
