@@ -37,7 +37,7 @@ class Cpu(Device):
     name = "cpu"
     suffix = ".cpp"
     library = numpy
-    serial_work = 200_000  # about 20 µs, of which waking other threads would save nothing
+    serial_work = 400_000  # about 20 µs, below which waking other threads saves little
 
     def __init__(self) -> None:
         self._entries: dict[str, Any] = {}

@@ -12,6 +12,8 @@ from .layout import ALIGNMENT, Layout
 # `run(addresses, attributes, workspace)`, with an address for each of a pass's arrays.
 Run = Callable[[list[int], Sequence[Any], int | None], None]
 
+_SHORT_AXIS = 16
+
 
 class Stage(NamedTuple):
     """The caller's array has the layout `given`, and the kernel gets `stored` in its place.
@@ -67,5 +69,15 @@ def _total(stage: Stage, temporary: Any, library: Any) -> Any:
         return temporary[0]
     axes = tuple([axis for axis, extent in enumerate(shape) if extent == 1])
     with numpy.errstate(all="ignore"):  # kernels overflow in silence too
+        if shape[-1] == 1 and 1 < temporary.shape[-1] < _SHORT_AXIS:
+            temporary = _sum_slices(temporary)
         total = temporary.sum(axes, dtype="float64", keepdims=True)
         return rounded(library, total, stage.given.element)[0]
+
+
+def _sum_slices(array: Any) -> Any:
+    """Sums a short last axis, along which NumPy's own loop is up to ten times slower."""
+    total = array[..., :1].astype("float64")
+    for index in range(1, array.shape[-1]):
+        total += array[..., index : index + 1]
+    return total
