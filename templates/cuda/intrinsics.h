@@ -2,6 +2,7 @@
 #pragma once
 
 #define ADJGEN_INLINE __device__ __forceinline__
+#define ADJGEN_RARE static __device__ __noinline__
 #define ADJGEN_BODY __attribute__((always_inline))
 #define ADJGEN_TABLE __device__ constexpr
 #define ADJGEN_SHARED __shared__

@@ -28,8 +28,9 @@ ADJGEN_INLINE void each_lane(i64 begin, i64 end, Body body, Sums&... sums) {
     begin += steps * lanes;
     if ((steps_taken += steps) % flush_steps == 0) (sums.flush(), ...);
   };
-  if constexpr (is_short) {
-    // Several whole steps in a row have no branch between them, so their loads are in flight together.
+  // Several whole steps in a row have no branch between them, so their loads are in flight together.
+  // A body that captures many values has enough loads of its own, and its copies would spill.
+  if constexpr (is_short && sizeof(Body) <= 10 * sizeof(void*)) {
     constexpr int steps = 4;
     ADJGEN_NO_UNROLL
     for (; end - begin >= steps * lanes; advance(steps)) {

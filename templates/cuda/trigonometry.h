@@ -32,7 +32,7 @@ ADJGEN_INLINE u32 digits_from(u32 position) {
 }
 
 // Multiplies by the 96 digits of 2/pi that matter at x's exponent: earlier ones add only whole turns.
-ADJGEN_INLINE Reduced reduce_huge(float x) {
+ADJGEN_RARE Reduced reduce_huge(float x) {
   const u32 bits = reinterpret<u32>(x), position = (bits >> 23 & 0xff) - 120;
   const u64 significand = (bits & 0x7fffff) | 0x800000;
   u64 turns = significand * (u64(digits_from(position)) << 32 | digits_from(position + 32)) +

@@ -4,6 +4,7 @@
 #include "fibers.h"
 
 #define ADJGEN_INLINE inline
+#define ADJGEN_RARE inline
 #define ADJGEN_BODY
 #define ADJGEN_TABLE constexpr
 #define ADJGEN_SHARED static  // blocks run one at a time
