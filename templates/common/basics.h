@@ -19,17 +19,27 @@ template <class A, class B> struct Choice<false, A, B> { using type = B; };
 template <bool condition, class A, class B> using Either = typename Choice<condition, A, B>::type;
 
 template <class To, class From>
-ADJGEN_INLINE constexpr To reinterpret(From value) { return __builtin_bit_cast(To, value); }
+ADJGEN_INLINE To reinterpret(From value) {
+#ifdef __CUDACC_RTC__  // NVRTC has only this builtin, and GCC before 11 only the other
+  return __builtin_bit_cast(To, value);
+#else
+  To result;
+  __builtin_memcpy(&result, &value, sizeof result);
+  return result;
+#endif
+}
 
-constexpr real infinity = reinterpret<float>(0x7f800000), not_a_number = reinterpret<float>(0x7fc00000);
 constexpr i64 greatest_integer = 0x7fffffffffffffff, least_integer = -greatest_integer - 1;
 
 ADJGEN_INLINE i64 floor_quotient(i64 a, i64 b) {
-  if (b == 0 || b == -1) return i64(u64(a) * u64(b));  // the instruction would trap on the least integer over -1
+  // The instruction would trap on the least integer over -1.
+  if (b == 0 || b == -1) return i64(u64(a) * u64(b));
   return a / b - (a % b != 0 && (a < 0) != (b < 0));
 }
 
-ADJGEN_INLINE i64 truncated(real x) { return x >= real(-0x1p63) && x < real(0x1p63) ? i64(x) : least_integer; }
+ADJGEN_INLINE i64 to_integer(real x) {
+  return x >= real(-0x1p63) && x < real(0x1p63) ? i64(x) : least_integer;
+}
 
 // The nearest bfloat16 to a float that is not NaN, from the bits of one float or of each in a vector.
 template <class Bits>

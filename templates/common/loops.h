@@ -1,4 +1,4 @@
-// Serial loops. The target declares `minimum` before it includes this file.
+// Serial loops. Before it includes this file the target defines ADJGEN_LOOP and declares `minimum`.
 #pragma once
 
 #include "common/basics.h"
@@ -10,7 +10,7 @@ constexpr int flush_steps = 64;
 
 // Calls `body(step)` for each step below `steps`, and flushes between runs of them but not at the end.
 template <class Body, class... Sums>
-ADJGEN_INLINE void each_step(i64 steps, Body body, Sums&... sums) {
+ADJGEN_LOOP void each_step(i64 steps, Body body, Sums&... sums) {
   for (i64 step = 0;;) {
     const i64 stop = (Sums::flushes || ...) ? minimum(steps, step + flush_steps) : steps;
     for (; step < stop; ++step) body(step);
@@ -20,13 +20,13 @@ ADJGEN_INLINE void each_step(i64 steps, Body body, Sums&... sums) {
 }
 
 template <class Body, class... Sums>
-ADJGEN_INLINE void each(i64 begin, i64 end, Body body, Sums&... sums) {
+ADJGEN_LOOP void each(i64 begin, i64 end, Body body, Sums&... sums) {
   each_step(end - begin, [&](i64 step) ADJGEN_BODY { body(begin + step); }, sums...);
   (sums.flush(), ...);
 }
 
 template <class Body, class... Sums>
-ADJGEN_INLINE void each_reversed(i64 begin, i64 end, Body body, Sums&... sums) {
+ADJGEN_LOOP void each_reversed(i64 begin, i64 end, Body body, Sums&... sums) {
   each_step(end - begin, [&](i64 step) ADJGEN_BODY { body(end - 1 - step); }, sums...);
   (sums.flush(), ...);
 }

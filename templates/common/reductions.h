@@ -1,5 +1,5 @@
 // The ways to combine values, and reductions over serial steps.
-// Before it includes this file the target declares `maximum`, `minimum`, `cast` and `Uniform`.
+// Before it includes this file the target declares `infinity`, `maximum`, `minimum`, `cast` and `Uniform`.
 #pragma once
 
 #include "common/basics.h"

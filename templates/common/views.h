@@ -33,7 +33,8 @@ struct Worker {
 
   // A view that begins `offset` elements into the argument.
   template <bool heed_repeated, class Element, bool repeated>
-  ADJGEN_INLINE InputView<Element, heed_repeated && repeated> at(const Input<Element, repeated>& input, i64 offset) const {
+  ADJGEN_INLINE InputView<Element, heed_repeated && repeated> at(const Input<Element, repeated>& input,
+                                                                 i64 offset) const {
     return {{static_cast<Element*>(input.data) + offset, input.step, input.axis_step}};
   }
 
@@ -43,7 +44,8 @@ struct Worker {
   }
 
   template <bool heed_repeated, bool repeated>
-  ADJGEN_INLINE View<double, heed_repeated && repeated, true> at(const Summed<repeated>& sum, i64 offset) const {
+  ADJGEN_INLINE View<double, heed_repeated && repeated, true> at(const Summed<repeated>& sum,
+                                                                 i64 offset) const {
     return {static_cast<double*>(sum.data) + number * sum.worker_step + offset, sum.step, sum.axis_step};
   }
 
@@ -54,17 +56,27 @@ struct Worker {
   ADJGEN_INLINE auto whole(const Argument& argument) const { return at<false>(argument, 0); }
 
   template <class Temporary>
-  ADJGEN_INLINE auto own(const Context& context, const Temporary& buffer) const { return copy(context, buffer, number); }
+  ADJGEN_INLINE auto own(const Context& context, const Temporary& buffer) const {
+    return copy(context, buffer, number);
+  }
 
   template <class Temporary>
-  ADJGEN_INLINE auto shared(const Context& context, const Temporary& buffer) const { return copy(context, buffer, 0); }
+  ADJGEN_INLINE auto shared(const Context& context, const Temporary& buffer) const {
+    return copy(context, buffer, 0);
+  }
 
  private:
   template <class Element, bool wanted, bool nonzero>
-  static ADJGEN_INLINE auto copy(const Context& context, const Buffer<Element, wanted, nonzero>& buffer, i64 which) {
-    if constexpr (!nonzero) return EmptyView<Zero>{};
-    else if constexpr (!wanted) return EmptyView<Either<same<Element, i64>, i64, real>>{};
-    else return View<Element>{reinterpret_cast<Element*>(context.workspace + buffer.offset) + which * buffer.worker_step, 0, 0};
+  static ADJGEN_INLINE auto copy(const Context& context, const Buffer<Element, wanted, nonzero>& buffer,
+                                 i64 which) {
+    if constexpr (!nonzero) {
+      return EmptyView<Zero>{};
+    } else if constexpr (!wanted) {
+      return EmptyView<Either<same<Element, i64>, i64, real>>{};
+    } else {
+      Element* const first = reinterpret_cast<Element*>(context.workspace + buffer.offset);
+      return View<Element>{first + which * buffer.worker_step, 0, 0};
+    }
   }
 };
 
@@ -93,10 +105,14 @@ struct Task {
   }
 
   template <class Argument>
-  ADJGEN_INLINE auto rows(const Argument& argument) const { return worker.at<false>(argument, offset_in(argument)); }
+  ADJGEN_INLINE auto rows(const Argument& argument) const {
+    return worker.at<false>(argument, offset_in(argument));
+  }
 
   template <class Argument>
-  ADJGEN_INLINE auto items(const Argument& argument) const { return worker.at<true>(argument, offset_in(argument)); }
+  ADJGEN_INLINE auto items(const Argument& argument) const {
+    return worker.at<true>(argument, offset_in(argument));
+  }
 
  private:
   ADJGEN_INLINE i64 offset_in(const Strides& strides) const {

@@ -42,8 +42,7 @@ struct Format<bf16> {
 
   template <class T>
   static ADJGEN_INLINE auto encode(T values) {
-    const auto bits = convert<float>(values).template as<u32>();
-    const auto rounded = (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+    const auto rounded = nearest_bfloat16(convert<float>(values).template as<u32>());
     return convert<u16>(select(values != values, 0x7fc0, rounded));
   }
 };

@@ -6,8 +6,6 @@
 
 namespace adjgen {
 
-constexpr i64 greatest_integer = 0x7fffffffffffffff, least_integer = -greatest_integer - 1;
-
 ADJGEN_INLINE i64 maximum(i64 a, i64 b) { return a > b ? a : b; }
 ADJGEN_INLINE i64 minimum(i64 a, i64 b) { return a < b ? a : b; }
 
@@ -34,10 +32,6 @@ ADJGEN_INLINE Common<T, real> to_real(T integer) {
     const auto high = (integer.template as<u64>() >> 32 ^ 0x80000000).template as<i64>() - 0x80000000;
     return convert<real>(small_to_doubles(high) * 0x1p32 + small_to_doubles(integer & 0xffffffff));
   }
-}
-
-ADJGEN_INLINE i64 to_integer(real x) {
-  return x >= real(-0x1p63) && x < real(0x1p63) ? i64(x) : least_integer;
 }
 
 template <class Parts>
@@ -74,11 +68,6 @@ ADJGEN_INLINE auto shift_right(A value, B count) {
 }
 
 // ---- Division ----
-
-ADJGEN_INLINE i64 floor_quotient(i64 a, i64 b) {
-  if (b == 0 || b == -1) return a * b;  // the instruction would trap on the least integer over -1
-  return a / b - (a % b != 0 && (a < 0) != (b < 0));
-}
 
 template <class Integers>
 ADJGEN_RARE Ints large_floor_quotient(Integers a, Integers b) {

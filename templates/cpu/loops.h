@@ -1,39 +1,37 @@
-// Serial loops and lane loops.
+// The loops over a worker's tasks and over lanes.
 #pragma once
 
 #include "cpu/integers.h"
+#include "common/loops.h"
+#include "common/views.h"
 
 namespace adjgen {
 
-// How many terms a sum gathers in `real` before it moves them to a double.
-constexpr int flush_steps = 64;
+// Where the share of worker `number` begins, when `workers` split `total` evenly and in order.
+ADJGEN_INLINE i64 share_begin(i64 total, i64 number, i64 workers) {
+  return workers == 1 ? total * number : total / workers * number + minimum(number, total % workers);
+}
 
-// Calls `body(step)` for each step below `steps`, and flushes between runs of them but not at the end.
-template <class Body, class... Sums>
-inline ADJGEN_BODY void each_step(i64 steps, Body body, Sums&... sums) {
-  for (i64 step = 0;;) {
-    const i64 stop = (Sums::flushes || ...) ? minimum(steps, step + flush_steps) : steps;
-    for (; step < stop; ++step) body(step);
-    if (stop == steps) return;
-    (sums.flush(), ...);
+template <class Body>
+ADJGEN_LOOP void each_task(const Worker& worker, Body body) {
+  const Launch& launch = worker.launch;
+  const i64 first = share_begin(launch.tasks, worker.number, launch.workers);
+  const i64 last = share_begin(launch.tasks, worker.number + 1, launch.workers);
+  if (first == last) return;
+  i64 tile = first % launch.tiles, rest = first / launch.tiles;
+  for (i64 task = first; task < last; ++task) {
+    const i64 begin = tile * launch.tile;
+    body(Task{worker, begin, minimum(begin + launch.tile, launch.extent), rest, 0, {}});
+    if (++tile == launch.tiles) {
+      tile = 0;
+      ++rest;
+    }
   }
-}
-
-template <class Body, class... Sums>
-inline ADJGEN_BODY void each(i64 begin, i64 end, Body body, Sums&... sums) {
-  each_step(end - begin, [&](i64 step) ADJGEN_BODY { body(begin + step); }, sums...);
-  (sums.flush(), ...);
-}
-
-template <class Body, class... Sums>
-inline ADJGEN_BODY void each_reversed(i64 begin, i64 end, Body body, Sums&... sums) {
-  each_step(end - begin, [&](i64 step) ADJGEN_BODY { body(end - 1 - step); }, sums...);
-  (sums.flush(), ...);
 }
 
 // With `separate_tail`, full steps run a copy of the body in which every mask has folded away.
 template <bool separate_tail = true, class Body, class... Sums>
-inline ADJGEN_BODY void each_lane(i64 begin, i64 end, Body body, Sums&... sums) {
+ADJGEN_LOOP void each_lane(i64 begin, i64 end, Body body, Sums&... sums) {
   const u64 extent = maximum(end - begin, 0);
   if constexpr (separate_tail) {
     each_step(extent / lanes, [&](i64 step) ADJGEN_BODY {

@@ -3,7 +3,7 @@
 
 #include "cpu/elements.h"
 #include "cpu/reductions.h"
-#include "cpu/views.h"
+#include "common/views.h"
 
 namespace adjgen {
 

@@ -2,11 +2,10 @@
 // parse, and their macros could clash with a spec's names.
 #pragma once
 
-#include "common/arguments.h"
-
 #define ADJGEN_ALWAYS __attribute__((always_inline))
 #define ADJGEN_INLINE inline ADJGEN_ALWAYS
 #define ADJGEN_FUNCTION static inline
+#define ADJGEN_TABLE static constexpr
 #define ADJGEN_OUTLINED static __attribute__((noinline, unused))
 #define ADJGEN_RARE ADJGEN_OUTLINED __attribute__((cold))
 
@@ -17,32 +16,16 @@
 #else
 #define ADJGEN_BODY
 #endif
+#define ADJGEN_LOOP inline ADJGEN_BODY
+
+#include "common/basics.h"
 
 namespace adjgen {
-
-using u8 = unsigned char;
-using u16 = unsigned short;
-using u32 = unsigned;
-using u64 = unsigned long long;
-
-template <class A, class B> constexpr bool same = false;
-template <class A> constexpr bool same<A, A> = true;
-
-template <bool condition, class A, class B> struct Choice { using type = A; };
-template <class A, class B> struct Choice<false, A, B> { using type = B; };
-template <bool condition, class A, class B> using Either = typename Choice<condition, A, B>::type;
 
 // Count<3> is Sequence<0, 1, 2>. Expanding one unrolls a loop far more cheaply than the optimiser does.
 template <int... index> struct Sequence {};
 template <int size, int... index> struct Counter : Counter<size - 1, size - 1, index...> {};
 template <int... index> struct Counter<0, index...> { using type = Sequence<index...>; };
 template <int size> using Count = typename Counter<size>::type;
-
-template <class To, class From>
-ADJGEN_INLINE To reinterpret(From value) {
-  To result;
-  __builtin_memcpy(&result, &value, sizeof result);
-  return result;
-}
 
 }  // namespace adjgen

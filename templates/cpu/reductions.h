@@ -1,39 +1,10 @@
-// Reductions across lanes and over steps.
+// Reductions across lanes.
 #pragma once
 
 #include "cpu/arithmetic.h"
-#include "cpu/integers.h"
+#include "common/reductions.h"
 
 namespace adjgen {
-
-// `identity` takes a scalar type; `apply` takes scalars or packs.
-struct Add {
-  template <class Scalar> static constexpr Scalar identity() { return 0; }
-  template <class T> static ADJGEN_INLINE T apply(T a, T b) { return a + b; }
-};
-
-struct Multiply {
-  template <class Scalar> static constexpr Scalar identity() { return 1; }
-  template <class T> static ADJGEN_INLINE T apply(T a, T b) { return a * b; }
-};
-
-struct Max {
-  template <class Scalar> static constexpr Scalar identity() {
-    if constexpr (same<Scalar, i64>) return least_integer;
-    else return -infinity;
-  }
-  template <class T> static ADJGEN_INLINE T apply(T a, T b) { return maximum(a, b); }
-};
-
-struct Min {
-  template <class Scalar> static constexpr Scalar identity() {
-    if constexpr (same<Scalar, i64>) return greatest_integer;
-    else return infinity;
-  }
-  template <class T> static ADJGEN_INLINE T apply(T a, T b) { return minimum(a, b); }
-};
-
-// ---- Across lanes ----
 
 template <class Element> using OnePart = Pack<Element, Sequence<0>>;
 
@@ -71,38 +42,6 @@ ADJGEN_INLINE auto across(T value, Lane lane) {
   if constexpr (same<T, Zero>) return value;
   else return combine_lanes<Combine>(identity_where_inactive<Combine>(value, lane));
 }
-
-// ---- Over steps ----
-
-template <class Combine, class T, bool wanted = true, bool nonzero = true>
-struct Running {
-  static constexpr bool flushes = wanted && nonzero && same<Combine, Add> && same<Uniform<T>, real>;
-
-  template <class Value>
-  ADJGEN_INLINE void add(Value value) {
-    if constexpr (wanted && nonzero && !(same<Value, Zero> && same<Combine, Add>)) {
-      recent = Combine::apply(recent, T(lowered(value)));
-    }
-  }
-
-  // Leaves -0 behind: the compiler may drop an addition of that, but not of +0.
-  ADJGEN_INLINE void flush() {
-    if constexpr (flushes) {
-      earlier = earlier + cast<double>(recent);
-      recent = real(-0.0);
-    }
-  }
-
-  ADJGEN_INLINE auto value() const {
-    if constexpr (!nonzero) return Zero{};
-    else if constexpr (!wanted) return T(0);
-    else if constexpr (flushes) return cast<real>(earlier + cast<double>(recent));
-    else return recent;
-  }
-
-  T recent = Combine::template identity<Uniform<T>>();
-  Either<is_uniform<T>, double, Pack<double>> earlier = -0.0;
-};
 
 template <class Combine, class T, bool wanted = true, bool nonzero = true>
 struct Total {

@@ -1,9 +1,12 @@
-// Arithmetic on one thread's values. These names hide CUDA's, whose overloads are ambiguous for mixed operands.
+// Arithmetic on one thread's values. These names hide CUDA's, which are ambiguous for mixed operands.
 #pragma once
 
 #include "cuda/lanes.h"
 
 namespace adjgen {
+
+constexpr real infinity = __builtin_bit_cast(float, 0x7f800000);
+constexpr real not_a_number = __builtin_bit_cast(float, 0x7fc00000);
 
 template <class To, class From>
 ADJGEN_INLINE To cast(From value) { return To(value); }
@@ -64,6 +67,5 @@ ADJGEN_INLINE i64 shift_right(i64 a, i64 count) { return a >> (u64(count) < 64 ?
 
 template <class T>
 ADJGEN_INLINE real to_real(T value) { return real(value); }
-ADJGEN_INLINE i64 to_integer(real x) { return truncated(x); }
 
 }  // namespace adjgen

@@ -1,4 +1,4 @@
-// Everything that only a CUDA compiler understands. The tests replace this one file to run kernels on the host.
+// All that only a CUDA compiler understands. The tests replace this one file to run kernels on the host.
 #pragma once
 
 #define ADJGEN_INLINE __device__ __forceinline__

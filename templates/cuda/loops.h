@@ -8,7 +8,7 @@
 namespace adjgen {
 
 template <class Body>
-ADJGEN_INLINE void each_task(const Worker& worker, Body body) {
+ADJGEN_LOOP void each_task(const Worker& worker, Body body) {
   const Launch& launch = worker.launch;
   ADJGEN_NO_UNROLL
   for (i64 number = worker.number; number < launch.tasks; number += launch.workers) {
@@ -21,7 +21,7 @@ ADJGEN_INLINE void each_task(const Worker& worker, Body body) {
 
 // The block's size is not a constant, so counting the steps in advance would cost a division.
 template <bool is_short = true, class Body, class... Sums>
-ADJGEN_INLINE void each_lane(i64 begin, i64 end, Body body, Sums&... sums) {
+ADJGEN_LOOP void each_lane(i64 begin, i64 end, Body body, Sums&... sums) {
   const i64 lanes = lane_count();
   u32 steps_taken = 0;
   const auto advance = [&](int steps) ADJGEN_BODY {

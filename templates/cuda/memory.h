@@ -46,7 +46,9 @@ ADJGEN_INLINE void write(View<Element, repeated, summed> view, i64 offset, T val
 }
 
 template <class Combine, class Element, class T>
-ADJGEN_INLINE void combine_into(Element& element, T value) { element = Combine::apply(element, Element(value)); }
+ADJGEN_INLINE void combine_into(Element& element, T value) {
+  element = Combine::apply(element, Element(value));
+}
 
 // ---- Places ----
 

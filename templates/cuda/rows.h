@@ -27,7 +27,9 @@ struct Strip {
   static constexpr int banks = sizeof(T) == 8 ? 16 : 32;
   static constexpr int shared_factor = columns & -columns;
   static constexpr u32 period = columns / shared_factor * banks;
-  static ADJGEN_INLINE T& slot(u32 number) { return of_warp<T>()[number + (shared_factor > 1 ? number / period : 0)]; }
+  static ADJGEN_INLINE T& slot(u32 number) {
+    return of_warp<T>()[number + (shared_factor > 1 ? number / period : 0)];
+  }
 
   static ADJGEN_INLINE T& own(int column) { return slot(index_in_warp() * columns + column); }
 
@@ -44,7 +46,10 @@ struct Strip {
 
 // Where the warp's rows begin, and how many there are. The active lanes always come first.
 template <int size>
-ADJGEN_INLINE i64 first_offset(i64 offset, Lane lane) { return offset + (i64(lane) - index_in_warp()) * size; }
+ADJGEN_INLINE i64 first_offset(i64 offset, Lane lane) {
+  return offset + (i64(lane) - index_in_warp()) * size;
+}
+
 ADJGEN_INLINE u32 active_rows(Lane lane) { return count_bits(ballot(lane.active())); }
 
 template <int first = 0, class AnyView, class T, int size>
@@ -83,7 +88,8 @@ template <int size, class Element>
 ADJGEN_INLINE auto load_row(InputView<Element, true> view, i64 offset, Lane lane) {
   Row<ValueOf<Element>, size> row;
   ADJGEN_UNROLL
-  for (int column = 0; column < size; ++column) row.values[column] = load(view, offset + lane.offset * size + column);
+  for (int column = 0; column < size; ++column)
+    row.values[column] = load(view, offset + lane.offset * size + column);
   return row;
 }
 

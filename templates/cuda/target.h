@@ -6,6 +6,7 @@
 
 #define ADJGEN_FUNCTION ADJGEN_INLINE
 #define ADJGEN_KERNEL ADJGEN_INLINE
+#define ADJGEN_LOOP ADJGEN_INLINE
 
 #include "cuda/loops.h"
 #include "cuda/regions.h"

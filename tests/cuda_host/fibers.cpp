@@ -72,7 +72,8 @@ Stop run_each(Stop (*run)(int), int first, int count) {
   const int mask = randomness() % count;
   const Stop stop = run(first + mask);
   for (int turn = 1; turn < count && !failure; ++turn)
-    if (run(first + (turn ^ mask)) != stop && !failure) failure = "threads disagree about a barrier or shuffle";
+    if (run(first + (turn ^ mask)) != stop && !failure)
+      failure = "threads disagree about a barrier or shuffle";
   return failure ? Stop::end : stop;
 }
 
@@ -102,7 +103,9 @@ unsigned fiber_find(long long word, long long wanted) {
 
 int fiber_count_bits(unsigned bits) { return __builtin_popcount(bits); }
 float fiber_half_to_float(unsigned short bits) { return __builtin_bit_cast(_Float16, bits); }
-unsigned short fiber_float_to_half(float value) { return __builtin_bit_cast(unsigned short, _Float16(value)); }
+unsigned short fiber_float_to_half(float value) {
+  return __builtin_bit_cast(unsigned short, _Float16(value));
+}
 
 void fiber_fail(const char* message) {
   failure = message;
@@ -111,7 +114,8 @@ void fiber_fail(const char* message) {
 
 // Returns what went wrong, or null.
 extern "C" __attribute__((visibility("default"))) const char* run_grid(
-    Start kernel, int blocks, int threads, const char* first, int first_size, const char* second, int second_size) {
+    Start kernel, int blocks, int threads,
+    const char* first, int first_size, const char* second, int second_size) {
   if (blocks < 1 || threads < warp_size || threads > most_threads || (threads & (threads - 1)))
     return "the grid is empty, or the block size is not a power of two from 32 to 256";
   start = kernel;

@@ -32,13 +32,14 @@ void start_kernel(void (*kernel)(First, Second), const FiberArgument* arguments)
 
 // ---- CUDA's maths library, from the host's ----
 
-#define ADJGEN_UNARY(name)      \
+#define ADJGEN_UNARY(name)                 \
   extern "C" double name(double) noexcept; \
   inline float name(float x) { return __builtin_##name##f(x); }
-#define ADJGEN_BINARY(name)             \
+#define ADJGEN_BINARY(name)                        \
   extern "C" double name(double, double) noexcept; \
   inline float name(float x, float y) { return __builtin_##name##f(x, y); }
-ADJGEN_UNARY(fabs) ADJGEN_UNARY(floor) ADJGEN_UNARY(ceil) ADJGEN_UNARY(rint) ADJGEN_UNARY(sqrt) ADJGEN_UNARY(cbrt)
+ADJGEN_UNARY(fabs) ADJGEN_UNARY(floor) ADJGEN_UNARY(ceil) ADJGEN_UNARY(rint)
+ADJGEN_UNARY(sqrt) ADJGEN_UNARY(cbrt)
 ADJGEN_UNARY(exp) ADJGEN_UNARY(expm1) ADJGEN_UNARY(erf) ADJGEN_UNARY(erfc)
 ADJGEN_UNARY(log) ADJGEN_UNARY(log1p) ADJGEN_UNARY(log2) ADJGEN_UNARY(log10)
 ADJGEN_UNARY(asin) ADJGEN_UNARY(acos) ADJGEN_UNARY(atan)
