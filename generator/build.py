@@ -18,7 +18,7 @@ _RECURSION_LIMIT = 30_000
 
 def compile_op(op: Op) -> CompiledOp:
     try:
-        return CompiledOp(op, [(program, schedule_pass(op, program)) for program in derive_passes(op)])
+        return CompiledOp(op, [(program, list(schedule_pass(op, program))) for program in derive_passes(op)])
     except UnsupportedError as error:
         raise SpecError(op.location, str(error)) from None
 

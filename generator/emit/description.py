@@ -126,7 +126,8 @@ def _schedule(schedule: Schedule) -> Group:
         for array, buffer in schedule.buffers.items()
     ]
     kernels = _tuple(_kernel(schedule, kernel) for kernel in schedule.kernels)
-    return _record("Schedule", repr(schedule.kind), kernels, _tuple(buffers))
+    applies = schedule.settings and python_lambda(schedule.applies)
+    return _record("Schedule", repr(schedule.kind), kernels, _tuple(buffers), applies=applies)
 
 
 def describe_pass(program: Program, schedules: list[Schedule], stem: str, digest: str) -> Group:

@@ -102,4 +102,4 @@ def operation(node: Call, operands: Sequence[Code]) -> Code:
 
 def _may_overflow(product: Call) -> bool:
     first = product.operands[0]
-    return bool(product.traits & DATA) or (isinstance(first, Constant) and abs(first.value) > 2**20)
+    return bool(product.traits & DATA) or (isinstance(first, Constant) and abs(int(first.value)) > 2**20)

@@ -27,6 +27,7 @@ from ..schedule.loops import (
 )
 from ..schedule.places import Geometry, Place
 from .expressions import COMBINERS, SUM, Code, function, in_double, infix, literal, number, operation
+from .formulas import python_value
 from .names import Names
 
 _LONGEST_INLINED = 48
@@ -37,7 +38,7 @@ _INDENT = "  "
 
 @dataclass(frozen=True)
 class ScheduleText:
-    kind: str
+    label: str
     parts: int
     tables: list[str]
     template_parameters: list[str]
@@ -48,9 +49,8 @@ class ScheduleText:
 def print_schedule(op: Op, program: Program, schedule: Schedule) -> ScheduleText:
     members = _Members(op, program, schedule)
     kernels = [_KernelPrinter(members, kernel).lines() for kernel in schedule.kernels]
-    return ScheduleText(
-        schedule.kind, schedule.parts, members.tables, members.parameters, members.fields, kernels
-    )
+    label = schedule.kind + f", if {python_value(schedule.applies)}" * bool(schedule.settings)
+    return ScheduleText(label, schedule.parts, members.tables, members.parameters, members.fields, kernels)
 
 
 class _Members:

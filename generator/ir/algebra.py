@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from fractions import Fraction
+from functools import reduce
 from typing import Any
 
 from .folding import INTEGER_MAX, INTEGER_MIN, fold
@@ -84,6 +85,8 @@ def _simplify_integers(name: str, left: Node, right: Node | None = None) -> Node
         return Linear.of(right).times(int(left.value)).node() if isinstance(left, Constant) else None
     if name in ("floor_divide", "modulo") and isinstance(right, Constant) and right.value > 0:
         return _simplify_division(name, Linear.of(left), int(right.value))
+    if name in ("shift_right", "bit_and", "bit_xor") and isinstance(right, Constant):
+        return _simplify_bits(name, left, int(right.value))
     if name not in ("subtract", "maximum", "minimum", *_COMPARISONS):
         return None
     excess = Linear.of(left).plus(Linear.of(right), -1)
@@ -109,6 +112,20 @@ def _simplify_division(name: str, dividend: Linear, divisor: int) -> Node | None
     if remainder.is_nonnegative() and remainder.times(-1).shifted(divisor - 1).is_nonnegative():
         return (quotient if name == "floor_divide" else remainder).node()
     return None
+
+
+def _simplify_bits(name: str, value: Node, bits: int) -> Node | None:
+    """Low bits are a remainder, about which bounds can be proved."""
+    if name == "shift_right":
+        return call("floor_divide", value, integer(1 << bits)) if 0 <= bits < 63 else None
+    if not 0 < bits < 2**62:
+        return None
+    low = call("modulo", value, integer(1 << bits.bit_length()))
+    if name == "bit_and":
+        return low if (bits + 1).bit_count() == 1 else None
+    return (
+        add(subtract(value, low), call("bit_xor", low, integer(bits))) if isinstance(low, Constant) else None
+    )
 
 
 def _is_small(term: Node) -> bool:
@@ -201,6 +218,10 @@ def _binary(name: str) -> Callable[[Node, Node], Node]:
 
 add, subtract, multiply, divide = map(_binary, ("add", "subtract", "multiply", "divide"))
 less, less_equal, equal = map(_binary, _COMPARISONS)
+
+
+def product(factors: Iterable[Node]) -> Node:
+    return reduce(multiply, [integer(1), *factors])
 
 
 def negate(node: Node) -> Node:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import product
 
 from .algebra import (
+    add,
     call,
     constant,
     equal,
@@ -161,19 +162,32 @@ def eliminate(indices: Sequence[Index], guard: Node, value: Node) -> tuple[list[
 
     That turns the adjoint of a shifted read into a shifted read, and that of a scatter into a gather.
     """
-    for part, zero in _equations(guard):
+    for equation, zero in _equations(guard):
         for index in indices:
-            slope = zero.coefficient(index)
             others = [other for other in indices if other is not index]
-            if not slope or (not part.free.isdisjoint(others) and _scatter_equation(part, indices)):
-                continue  # left as a scatter, it visits each term once
-            multiple, step = zero.without(index).times(-1 if slope > 0 else 1).node(), integer(abs(slope))
-            solution = call("floor_divide", multiple, step)
-            solved = [equal(call("modulo", multiple, step), integer(0)), in_range(solution, index.extent)]
-            rest = all_of(other for other in conjuncts(guard) if other is not part)
-            guard, value = (substitute(node, {index: solution}) for node in (rest, value))
-            return eliminate(others, all_of([guard, *solved]), value)
+            solved, exact = _digits(zero, index, others), TRUE
+            # Left as a scatter, an equation in several of the indices visits each term only once.
+            is_scatter = not equation.free.isdisjoint(others) and _scatter_equation(equation, indices)
+            if not solved and not is_scatter and (slope := zero.coefficient(index)):
+                multiple, step = zero.without(index).times(-1 if slope > 0 else 1).node(), integer(abs(slope))
+                solved = {index: call("floor_divide", multiple, step)}
+                exact = equal(call("modulo", multiple, step), integer(0))
+            if solved:
+                rest = substitute(all_of(part for part in conjuncts(guard) if part is not equation), solved)
+                inside = [in_range(solution, each.extent) for each, solution in solved.items()]
+                remaining = [each for each in indices if each not in solved]
+                return eliminate(remaining, all_of([rest, exact, *inside]), substitute(value, solved))
     return list(indices), guard, value
+
+
+def _digits(zero: Linear, low: Index, others: Sequence[Index]) -> dict[Index, Node]:
+    """Solves n = high·K + low, where K is the extent of `low`, for both at once."""
+    sign = zero.coefficient(low)
+    for high in others if sign in (1, -1) else ():
+        whole = Linear.of(add(multiply(high, low.extent), low)).plus(zero, -(sign or 0)).node()
+        if whole.free.isdisjoint([low, *others]):
+            return {high: call("floor_divide", whole, low.extent), low: call("modulo", whole, low.extent)}
+    return {}
 
 
 def nonempty(indices: Iterable[Index]) -> Node:

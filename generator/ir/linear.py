@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -15,7 +15,7 @@ _PROOF_DEPTH = 8
 class Linear:
     """`constant` plus each term times its coefficient. Only proofs make fractions."""
 
-    terms: dict[Node, int | Fraction]
+    terms: Mapping[Node, int | Fraction]
     constant: int | Fraction = 0
 
     @staticmethod
@@ -63,13 +63,13 @@ class Linear:
         for term, coefficient in sorted(self.terms.items(), key=_spelling_order):
             if total is None and coefficient < 0:
                 return self._subtracted_from_constant()
-            size = abs(coefficient)
+            size = abs(int(coefficient))
             part = term if size == 1 else _call("multiply", _integer(size), term)
             total = part if total is None else _call("add" if coefficient > 0 else "subtract", total, part)
         if total is None:
             return _integer(self.constant)
         if self.constant:
-            return _call("add" if self.constant > 0 else "subtract", total, _integer(abs(self.constant)))
+            return _call("add" if self.constant > 0 else "subtract", total, _integer(abs(int(self.constant))))
         return total
 
     def _subtracted_from_constant(self) -> Node:
@@ -117,12 +117,15 @@ def _lower_bounds(term: Node, depth: int) -> Iterator[Linear]:
         yield from map(Linear.of, term.operands)
     elif isinstance(term, Call) and len(term.operands) == 2:
         left, right = map(Linear.of, term.operands)
-        if term.name in ("multiply", "floor_divide", "minimum"):
-            if left.is_nonnegative(depth) and right.is_nonnegative(depth):
-                yield zero
-        elif term.name == "modulo" and right.is_nonnegative(depth):
+        needed = {
+            "multiply": (left, right),
+            "floor_divide": (left, right),
+            "minimum": (left, right),
+            "modulo": (right,),
+        }
+        if term.name in needed and all(operand.is_nonnegative(depth) for operand in needed[term.name]):
             yield zero
-        elif term.name == "bit_and" and any(map(_positive_constant, term.operands)):
+        if term.name == "bit_and" and any(map(_positive_constant, term.operands)):
             yield zero
         if term.name == "floor_divide" and (divisor := _positive_constant(term.operands[1])):
             yield left.shifted(1 - divisor).times(Fraction(1, divisor))

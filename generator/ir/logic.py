@@ -5,7 +5,8 @@ from itertools import combinations
 
 from .nodes import Call, Constant, Node, is_call
 
-TRUE, FALSE = Constant.make("bool", True), Constant.make("bool", False)
+TRUE: Node = Constant.make("bool", True)
+FALSE: Node = Constant.make("bool", False)
 # Merging alternatives takes time in the square of their number.
 _MOST_ALTERNATIVES_TO_MERGE = 24
 

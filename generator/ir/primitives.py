@@ -37,7 +37,7 @@ class Primitive:
 
     @cached_property
     def evaluate(self) -> Callable[..., Any]:
-        return self.exact or sympy.lambdify(self.variables, self.definition, "mpmath")  # type: ignore[no-any-return]
+        return self.exact or sympy.lambdify(self.variables, self.definition, "mpmath")
 
 
 def _bessel_of_square(square: Any, order: int) -> Any:

@@ -102,12 +102,14 @@ class Schedule(NamedTuple):
 
     `rows` expects each array's declared axes to be contiguous. `split` has the same layout and more
     tasks, for calls where `rows` has too few to fill the device. `columns` exists for ops with an
-    `axis` attr: the inner batch axis has stride one, and the chosen axis any stride.
+    `axis` attr: the inner batch axis has stride one, and the chosen axis any stride. `applies` says
+    which values of the `bool` and choice attrs it serves.
     """
 
     kind: Literal["rows", "split", "columns"]
     kernels: tuple[Kernel, ...]
     buffers: tuple[Buffer, ...] = ()
+    applies: Formula = lambda: True
 
 
 class Fault(NamedTuple):

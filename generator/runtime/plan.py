@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
 from .batching import Argument, merge_batch
-from .binding import Binding, Bound, deciding_names, parameters
+from .binding import Binding, Bound, deciding_names, evaluate, parameters
 from .description import Fault, Operand, Pass, Schedule, Signature
 from .device import Device, Job, Runner
 from .elements import arithmetic, storage
@@ -53,7 +53,6 @@ class Planner:
         self.name = signature.name + ("" if description.name == "forward" else "." + description.name)
         inputs = [Operand(array.name, like=array.name) for array in signature.inputs]
         self.arguments = (*description.incoming, *inputs)
-        self._schedules = {schedule.kind: schedule for schedule in description.schedules}
         self._sources: dict[str, str] = {}
 
     def free_attributes(self) -> set[str]:
@@ -78,8 +77,9 @@ class Planner:
             if each.name in request.wanted
         }
 
-        columns = "columns" in self._schedules and ordering.has_columns()
-        schedule = self._schedules["columns" if columns else "rows"]
+        schedules = {each.kind: each for each in self.description.schedules if evaluate(each.applies, values)}
+        columns = "columns" in schedules and ordering.has_columns()
+        schedule = schedules["columns" if columns else "rows"]
         layouts = given | results
         arguments = [
             _argument(binding.arrays[each.like], layout, ordering, columns, is_result=each in results)
@@ -92,8 +92,8 @@ class Planner:
         demands = find_demands(schedule, values, request.wanted, batching)
         if all(demand.work < device.serial_work for demand in demands.values()):
             settings = None
-        if not columns and "split" in self._schedules and any(map(device.is_underfilled, demands.values())):
-            schedule = self._schedules["split"]
+        if not columns and "split" in schedules and any(map(device.is_underfilled, demands.values())):
+            schedule = schedules["split"]
             demands = find_demands(schedule, values, request.wanted, batching)
         steps = Steps(schedule, demands, values, request.wanted, storage(real).itemsize, device)
 

@@ -1,14 +1,14 @@
 """Cheaper forms of primitives, for after differentiation, when their identity no longer matters."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 
 from ..ir.algebra import add, call, divide, equal, integer, multiply, negate, real, select, subtract
 from ..ir.binding import load, positions, rebuild, substitute, table
 from ..ir.cost import EXPENSIVE, cost_of
-from ..ir.nodes import PARAMETERS, Call, Constant, Index, Node, Parameter, in_order, is_call, walk
+from ..ir.nodes import PARAMETERS, Call, Constant, Load, Node, Parameter, in_order, is_call, walk
 from .statements import Statement, rewritten, roots_of
 
 _LARGEST_TABLE = 4096
@@ -93,7 +93,7 @@ def _tables(statements: Sequence[Statement], names: dict[Node, str]) -> dict[Nod
 def select_instructions(statements: Sequence[Statement], names: dict[Node, str]) -> list[Statement]:
     """The last rewrite. Its nodes are for the printer, and cannot be simplified or folded."""
     nodes = list(walk(roots_of(statements)))
-    fusable = _fusable_products(nodes, roots_of(statements))
+    fusable = _fusable_products(statements)
     families: dict[tuple[str, Node], list[int]] = defaultdict(list)
     for node in nodes:
         if isinstance(node, Call) and (member := _family_member(node)):
@@ -141,19 +141,21 @@ def _fused(name: str, side: int, operands: list[Node]) -> Node:
     return Call.make("real", ("fma", None), (left, right, other))
 
 
-def _fusable_products(nodes: list[Node], roots: list[Node]) -> set[Node]:
-    """Products with one use, counting those that differ only in their indices as one.
+def _fusable_products(statements: Sequence[Statement]) -> set[Node]:
+    """Products with one use, apart from any copy of what a maximum is taken over.
 
-    Fusing one use of several would round them differently, and `x*s - max(x*s)` would not reach zero.
+    A fused product is not rounded, so `x*s - max(x*s)` would not reach zero.
     """
+    nodes = list(walk(roots_of(statements)))
+    uses = Counter([*roots_of(statements), *(operand for node in nodes for operand in node.operands)])
     pattern: dict[Node, int] = {}
-    uses: dict[int, set[int | None]] = defaultdict(set)
     for node in nodes:
-        parts = sorted(pattern[operand] for operand in node.operands)
-        label = node.extent if isinstance(node, Index) else node.detail if parts else node
-        pattern[node] = hash((label, *parts))
-        for part in parts:
-            uses[part].add(pattern[node])
-    for root in roots:
-        uses[pattern[root]].add(None)
-    return {node for node in nodes if is_call(node, "multiply") and len(uses[pattern[node]]) == 1}
+        operands = node.operands[:1] if isinstance(node, Load) else node.operands
+        pattern[node] = hash((node.detail if operands else node, *sorted(pattern[each] for each in operands)))
+    extremes = (each.value for each in statements if each.combine in ("max", "min"))
+    compared = {pattern[node] for node in walk(extremes)}
+    return {
+        node
+        for node in nodes
+        if is_call(node, "multiply") and uses[node] == 1 and pattern[node] not in compared
+    }

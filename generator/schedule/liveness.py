@@ -1,12 +1,11 @@
 """When a temporary is needed at all, given which results are wanted and which gradients come in."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..ir.nodes import Argument, Array, Call, Load, Node, is_constant, walk
 from ..ir.program import Program
-from .statements import Alarm, Statement
+from .statements import Alarm, Statement, reached_from
 
 # Alternatives, each a set of incoming gradients that must all be present.
 Presence = frozenset[frozenset[Node]]
@@ -24,20 +23,9 @@ class Liveness:
 
 def find_liveness(program: Program, statements: Sequence[Statement]) -> dict[Array, Liveness]:
     nonzero = _nonzero(program, statements)
-    reads: dict[Array, set[Array]] = defaultdict(set)
-    for statement in statements:
-        reads[statement.target].update(load.array for load in statement.loads)
-
-    def reached(starts: list[Array]) -> set[Array]:
-        seen = set(starts)
-        while starts:
-            new = reads.get(starts.pop(), set()) - seen
-            seen |= new
-            starts += new
-        return seen
-
-    checked = reached([target for target in reads if isinstance(target, Alarm)])
-    needs = {result.array: reached([result.array]) for result in program.results}
+    targets = dict.fromkeys(statement.target for statement in statements)
+    checked = reached_from([target for target in targets if isinstance(target, Alarm)], statements)
+    needs = {result.array: reached_from([result.array], statements) for result in program.results}
     return {
         target: Liveness(
             ()
@@ -45,7 +33,7 @@ def find_liveness(program: Program, statements: Sequence[Statement]) -> dict[Arr
             else tuple(result for result, needed in needs.items() if target in needed),
             nonzero.get(target) or ALWAYS,
         )
-        for target in reads
+        for target in targets
     }
 
 

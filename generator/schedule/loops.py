@@ -7,10 +7,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+from ..ir.algebra import equal, select
+from ..ir.logic import all_of, negation
 from ..ir.nodes import Array, Combine, Index, Node
 from .liveness import Liveness
 from .places import Place
+from .specialising import Settings
 from .storage import Buffer
+
+Mode = Literal["lanes", "serial", "reversed"]
+ScheduleKind = Literal["rows", "split", "columns"]
 
 
 class Accumulator(Node):
@@ -68,7 +74,7 @@ class Loop:
 
     index: Index
     extent: Node
-    mode: Literal["lanes", "serial", "reversed"]
+    mode: Mode
     tiled: bool
     body: list[Instruction]
     flushed: list[Accumulator] = field(default_factory=list)
@@ -103,10 +109,18 @@ class Kernel:
 
 @dataclass(frozen=True)
 class Schedule:
-    kind: Literal["rows", "split", "columns"]
+    kind: ScheduleKind
+    settings: Settings
     kernels: list[Kernel]
     buffers: dict[Array, Buffer]
     liveness: dict[Array, Liveness]
+
+    @property
+    def applies(self) -> Node:
+        return all_of(
+            equal(attribute, value) if attribute.choices else select(value, attribute, negation(attribute))
+            for attribute, value in self.settings.items()
+        )
 
     @property
     def parts(self) -> int:

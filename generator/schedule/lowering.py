@@ -17,6 +17,7 @@ from .loops import (
     Kernel,
     Let,
     Loop,
+    Mode,
     Report,
     Write,
     all_instructions,
@@ -55,7 +56,7 @@ class Lowering:
         names: dict[Node, str],
     ) -> None:
         self.kernel, self.buffers, self.names = kernel, buffers, names
-        self.layout = lambda array: buffers[array].layout if array in buffers else layout(array)
+        self.unbuffered_layout = layout
         self.scopes = [_Scope((), None)]
         self.accumulators: dict[Statement, Accumulator] = {}
         self.reduced_from: dict[Nest, list[Statement]] = defaultdict(list)
@@ -85,6 +86,9 @@ class Lowering:
     @property
     def scope(self) -> _Scope:
         return self.scopes[-1]
+
+    def layout(self, array: Array) -> Layout:
+        return self.buffers[array].layout if array in self.buffers else self.unbuffered_layout(array)
 
     def _close(self) -> list[Instruction]:
         for place, columns in self.scope.rows.items():
@@ -125,7 +129,7 @@ class Lowering:
         body = self._close()
         flushed = [each.accumulator for each in body if isinstance(each, Accumulate)]
         tiled = nest in self.kernel.blocks
-        mode = "lanes" if nest.lanes else "reversed" if nest.direction < 0 else "serial"
+        mode: Mode = "lanes" if nest.lanes else "reversed" if nest.direction < 0 else "serial"
         self._emit(Loop(nest.index, integer(0) if tiled else extent, mode, tiled, body, flushed))
 
         for statement in self.reduced_from[nest]:
@@ -175,8 +179,8 @@ class Lowering:
         else:
             if self.scope.lane and place.form == "uniform":
                 value = _call("across", value, value, self.scope.lane, setting=combine)
-            how = "scatter" if statement.is_scatter or place.form == "gather" else "update"
-            self._emit(Write(how, place, (value,), combine))
+            may_collide = statement.is_scatter or place.form == "gather"
+            self._emit(Write("scatter" if may_collide else "update", place, (value,), combine))
 
     def _place(self, array: Array, subscripts: Sequence[Node], *, rows: bool = True) -> tuple[Place, int]:
         place, column = self.layout(array).locate(subscripts, self.scope.lane, rows=rows)

@@ -48,7 +48,7 @@ class Place(Node):
 
 @dataclass(frozen=True)
 class Layout:
-    """`strides` maps each stored axis, fastest first, to its stride. With `per_lane`, each lane has a copy of its own."""
+    """`strides` lists the stored axes, fastest first. With `per_lane`, each lane has a copy of its own."""
 
     array: Array
     strides: dict[int, Node]

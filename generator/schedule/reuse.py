@@ -43,7 +43,11 @@ def _invariants(items: Sequence[Nest | Statement], layout: Callable[[Array], Lay
                 costs[node] = min(
                     cost_of(node) + sum(costs.get(each, 0) for each in node.operands), EXPENSIVE
                 )
-        yield from (node for node, cost in costs.items() if node in used and cost >= _WORTH_HOISTING)
+        yield from (
+            node
+            for node, cost in costs.items()
+            if node in used and node.kind != "bool" and cost >= _WORTH_HOISTING
+        )
 
 
 def _shared_by_loops(nests: Sequence[Nest], enclosing: tuple[Index, ...]) -> Iterator[Node]:

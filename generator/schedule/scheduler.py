@@ -1,32 +1,36 @@
 """The scheduler's steps, in order."""
 
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Iterator, Sequence
 
-from ..ir.nodes import Array
+from ..ir.logic import conjuncts
+from ..ir.nodes import Array, Node
 from ..ir.program import Op, Program
 from .arithmetic import expand, select_instructions
 from .fusion import Fusion, statements_in
 from .liveness import find_liveness
-from .loops import Schedule
+from .loops import Schedule, ScheduleKind
 from .lowering import Lowering
 from .mapping import KernelNest, Mapping
 from .order import Ranks, rank_indices
 from .places import Layout
 from .reuse import worth_storing
+from .specialising import Settings, specialise
+from .splitting import split_indices
 from .statements import Statement, flatten, materialise
 from .storage import allocate
 
 
-def schedule_pass(op: Op, program: Program) -> list[Schedule]:
-    """The ways to run a pass. The launcher picks one for each call's sizes and strides."""
-    statements = expand(flatten(program), program.names)
-    ranks = rank_indices(flatten(op.forward), statements)
-    kinds: list[Literal["rows", "split", "columns"]] = ["rows", "split"]
-    schedules = (
-        _schedule(op, program, statements, ranks, kind) for kind in kinds + ["columns"] * bool(op.along_axis)
-    )  # type: ignore[list-item]
-    return [schedule for schedule in schedules if schedule]
+def schedule_pass(op: Op, program: Program) -> Iterator[Schedule]:
+    """The ways to run a pass. The launcher picks one for each call's attrs, sizes and strides."""
+    forward = flatten(op.forward)
+    facts = {fact for each in op.requires if isinstance(each.value, Node) for fact in conjuncts(each.value)}
+    kinds: list[ScheduleKind] = ["rows", "split", "columns"] if op.along_axis else ["rows", "split"]
+    for settings, statements in specialise(op, expand(flatten(program), program.names)):
+        statements = split_indices(statements, rank_indices(forward, statements), facts)
+        ranks = rank_indices(forward, statements)
+        for kind in kinds:
+            if schedule := _schedule(op, program, statements, ranks, kind, settings):
+                yield schedule
 
 
 def _schedule(
@@ -34,8 +38,10 @@ def _schedule(
     program: Program,
     statements: Sequence[Statement],
     ranks: Ranks,
-    kind: Literal["rows", "split", "columns"],
+    kind: ScheduleKind,
+    settings: Settings,
 ) -> Schedule | None:
+    """None for a `split` schedule that has no more tasks than `rows`."""
     likes = {**program.incoming, **{result.array: result.like for result in program.results}}
     by_columns = {array for array in program.arrays if likes.get(array, array.name) in op.along_axis}
 
@@ -48,6 +54,7 @@ def _schedule(
     def kernels_of(statements: Sequence[Statement], split: bool = kind == "split") -> list[KernelNest]:
         return mapping.kernels(fusion.nest(statements), split=split)
 
+    # A first draft shows which values several loops compute.
     draft = kernels_of(statements)
     if kind == "split" and _blocks(draft) == _blocks(kernels_of(statements, split=False)):
         return None
@@ -56,7 +63,7 @@ def _schedule(
     buffers = allocate(nests)
     kernels = [Lowering(nest, buffers, layout, program.names).run() for nest in nests]
     placed = statements_in([item for nest in nests for item in nest.body])
-    return Schedule(kind, kernels, buffers, find_liveness(program, placed))
+    return Schedule(kind, settings, kernels, buffers, find_liveness(program, placed))
 
 
 def _blocks(kernels: Sequence[KernelNest]) -> list[int]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -83,6 +84,20 @@ def rewritten(statements: Sequence[Statement], rule: Callable[[Node, list[Node]]
     return [statement.mapped(new.__getitem__) for statement in statements]
 
 
+def reached_from(targets: Iterable[Array], statements: Iterable[Statement]) -> set[Array]:
+    """The targets, and every array that computing them reads."""
+    writers = defaultdict(list)
+    for statement in statements:
+        writers[statement.target].append(statement)
+    pending = list(targets)
+    reached = set(pending)
+    while pending:
+        new = {load.array for statement in writers[pending.pop()] for load in statement.loads} - reached
+        reached |= new
+        pending += new
+    return reached
+
+
 def materialise(statements: Sequence[Statement], nodes: set[Node], names: dict[Node, str]) -> list[Statement]:
     """Gives each of the nodes a statement of its own."""
     added = []
@@ -109,12 +124,17 @@ def flatten(program: Program) -> list[Statement]:
     states: list[State] = []
 
     def add(
-        target: Array, subscripts: Sequence[Node], value: Node, space: Iterable[Index], **rest: object
+        target: Array,
+        subscripts: Sequence[Node],
+        value: Node,
+        space: Collection[Index],
+        combine: Combine | None = None,
+        guard: Node = TRUE,
     ) -> None:
         bounds = {index: flat(index.extent) for index in in_order(space) if index.is_ragged}
         statements.append(
-            Statement(target, tuple(subscripts), value, frozenset(space), bounds=bounds, **rest)
-        )  # type: ignore[arg-type]
+            Statement(target, tuple(subscripts), value, frozenset(space), combine, guard, bounds)
+        )
 
     def reduction(node: Reduce, name: str) -> Node:
         target = Temporary.holding(node, name)

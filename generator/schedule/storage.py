@@ -3,11 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce as fold
 from typing import Literal
 
 from ..errors import UnsupportedError
-from ..ir.algebra import call, integer, multiply
+from ..ir.algebra import call, integer, product
 from ..ir.nodes import Argument, Array, Combine, Load, Node
 from .fusion import Nest, placed
 from .mapping import KernelNest
@@ -33,7 +32,7 @@ class Buffer:
     @property
     def elements(self) -> Node:
         extents = (self.layout.array.indices[axis].extent for axis in self.layout.strides)
-        return fold(multiply, (call("maximum", extent, integer(0)) for extent in extents), integer(1))
+        return product(call("maximum", extent, integer(0)) for extent in extents)
 
 
 @dataclass(frozen=True)
