@@ -18,7 +18,7 @@ FiberPosition fiber_position;
 namespace {
 
 constexpr int warp_size = 32, most_threads = 256;
-constexpr size_t stack_bytes = 1 << 20;
+constexpr size_t stack_bytes = (1 << 20) + 320;  // the odd part spreads the stacks over the cache
 
 enum class Stop { warp_barrier, block_barrier, end };
 using Start = void (*)(const FiberArgument*);
@@ -26,62 +26,107 @@ using Start = void (*)(const FiberArgument*);
 Start start;
 FiberArgument arguments[2];
 const char* failure;
-
-// _longjmp switches stacks without the system call that swapcontext makes.
-jmp_buf scheduler, fibers[most_threads];
-bool is_paused[most_threads];
-Stop last_stop;
-long long given[warp_size], exchanged[warp_size];
 std::minstd_rand randomness;
+long long given[warp_size], exchanged[warp_size];
 
-void pause(Stop stop) {
-  last_stop = stop;
-  is_paused[fiber_position.thread] = true;
-  if (!_setjmp(fibers[fiber_position.thread])) _longjmp(scheduler, 1);
+// ---- Switching stacks, without the system call that swapcontext makes ----
+
+#ifdef __x86_64__
+// This returns as often as it is called, so the processor still predicts returns: several times quicker.
+using Saved = void*;
+__attribute__((naked, noipa)) void switch_to(Saved&, Saved&) {
+  asm("push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15;"
+      "mov %rsp, (%rdi); mov (%rsi), %rsp;"
+      "pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp; ret");
 }
 
+void switch_to_new(Saved& from, char* stack, void (*entry)()) {
+  void** const return_address = reinterpret_cast<void**>(stack + stack_bytes) - 2;
+  *return_address = reinterpret_cast<void*>(entry);
+  Saved to = return_address - 6;  // below the registers that `switch_to` pops
+  switch_to(from, to);
+}
+#else
+using Saved = jmp_buf;
+void switch_to(Saved& from, Saved& to) {
+  if (!_setjmp(from)) _longjmp(to, 1);
+}
+
+void switch_to_new(Saved& from, char* stack, void (*entry)()) {
+  ucontext_t context;
+  getcontext(&context);
+  context.uc_stack.ss_sp = stack;
+  context.uc_stack.ss_size = stack_bytes;
+  makecontext(&context, entry, 0);
+  if (!_setjmp(from)) setcontext(&context);
+}
+#endif
+
+Saved scheduler, fibers[most_threads];
+
+// ---- Taking turns ----
+
+// A round over the threads of a warp or the warps of a block, which must all stop for the same reason.
+struct Round {
+  int first, count, mask = 0, turn = 0;  // the count is a power of two
+  Stop stop = Stop::end;
+
+  int begin() {
+    turn = 0;
+    return first + (mask = randomness() % count);
+  }
+
+  // Whose turn is next, or -1 after the last.
+  int next(Stop reason) {
+    if (turn > 0 && reason != stop) fiber_fail("threads disagree about a barrier or shuffle");
+    stop = reason;
+    return ++turn < count ? first + (turn ^ mask) : -1;
+  }
+} threads_round, warps_round;
+
+int first_thread_of(int warp) {
+  threads_round = {warp * warp_size, warp_size};
+  return threads_round.begin();
+}
+
+// The thread to run after the current one stops, or -1 when the block has ended.
+int next_thread(Stop stop) {
+  if (const int thread = threads_round.next(stop); thread >= 0) return thread;
+  if (stop == Stop::warp_barrier) {
+    std::copy_n(given, warp_size, exchanged);
+    return threads_round.begin();
+  }
+  if (const int warp = warps_round.next(stop); warp >= 0) return first_thread_of(warp);
+  return stop == Stop::end ? -1 : first_thread_of(warps_round.begin());
+}
+
+void pause(Stop stop) {
+  Saved& own = fibers[fiber_position.thread];
+  const int next = fiber_position.thread = next_thread(stop);
+  switch_to(own, next < 0 ? scheduler : fibers[next]);
+}
+
+// ---- Starting ----
+
+bool are_fibers_ready;
+
 void run_kernels_forever() {
+  switch_to(fibers[fiber_position.thread], scheduler);
   for (;;) {
     start(arguments);
     pause(Stop::end);
   }
 }
 
-[[noreturn]] void begin_fiber(int thread) {
-  static void* stacks[most_threads];
-  static ucontext_t context;
-  if (!stacks[thread])
-    stacks[thread] = mmap(nullptr, stack_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  getcontext(&context);
-  context.uc_stack.ss_sp = stacks[thread];
-  context.uc_stack.ss_size = stack_bytes;
-  makecontext(&context, run_kernels_forever, 0);
-  setcontext(&context);
-  std::abort();
-}
-
-Stop run_thread(int thread) {
-  fiber_position.thread = thread;
-  if (_setjmp(scheduler)) return last_stop;
-  if (is_paused[thread]) _longjmp(fibers[thread], 1);
-  begin_fiber(thread);
-}
-
-// Runs `count` threads or warps from `first`, a power of two of them, which must all stop for one reason.
-Stop run_each(Stop (*run)(int), int first, int count) {
-  const int mask = randomness() % count;
-  const Stop stop = run(first + mask);
-  for (int turn = 1; turn < count && !failure; ++turn)
-    if (run(first + (turn ^ mask)) != stop && !failure)
-      failure = "threads disagree about a barrier or shuffle";
-  return failure ? Stop::end : stop;
-}
-
-Stop run_warp(int warp) {
-  Stop stop;
-  while ((stop = run_each(run_thread, warp * warp_size, warp_size)) == Stop::warp_barrier)
-    std::copy_n(given, warp_size, exchanged);
-  return stop;
+// Gives each thread a fiber that waits at the top of its loop. Any earlier fibers are abandoned.
+void create_fibers() {
+  static char* const stacks = static_cast<char*>(
+      mmap(nullptr, most_threads * stack_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  for (int thread = 0; thread < most_threads; ++thread) {
+    fiber_position.thread = thread;
+    switch_to_new(scheduler, stacks + thread * stack_bytes, run_kernels_forever);
+  }
+  are_fibers_ready = true;
 }
 
 }  // namespace
@@ -109,7 +154,10 @@ unsigned short fiber_float_to_half(float value) {
 
 void fiber_fail(const char* message) {
   failure = message;
-  _longjmp(scheduler, 1);
+  are_fibers_ready = false;
+  Saved abandoned;
+  switch_to(abandoned, scheduler);
+  std::abort();
 }
 
 // Returns what went wrong, or null.
@@ -122,17 +170,16 @@ extern "C" __attribute__((visibility("default"))) const char* run_grid(
   arguments[0] = {first, first_size};
   arguments[1] = {second, second_size};
   failure = nullptr;
+  if (!are_fibers_ready) create_fibers();
 
   std::vector<int> order(blocks);
   std::iota(order.begin(), order.end(), 0);
   std::shuffle(order.begin(), order.end(), randomness);
   for (const int block : order) {
-    fiber_position = {0, threads, block, blocks};
-    while (run_each(run_warp, 0, threads / warp_size) != Stop::end) {}
-    if (failure) {
-      std::fill_n(is_paused, most_threads, false);  // abandons the fibers that are still inside the kernel
-      break;
-    }
+    warps_round = {0, threads / warp_size};
+    fiber_position = {first_thread_of(warps_round.begin()), threads, block, blocks};
+    switch_to(scheduler, fibers[fiber_position.thread]);
+    if (failure) break;
   }
   return failure;
 }
