@@ -118,7 +118,7 @@ def _schedule(schedule: Schedule) -> Group:
             repr(array.name),
             repr(buffer.role),
             repr(buffer.element),
-            python_lambda(buffer.elements),
+            python_lambda(buffer.layout.size),
             _wanted_by(schedule, [array]),
             kernel=buffer.kernel,
             combine=buffer.combine not in (None, "add") and repr(buffer.combine),

@@ -4,17 +4,18 @@ from collections import ChainMap, Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..ir.cost import cost_of
 from ..ir.logic import TRUE
 from ..ir.nodes import BATCH, Argument, Array, Call, Constant, Index, Node, Parameter, Table, is_call
 from ..ir.program import Op, Program
 from ..schedule.arithmetic import AttributeValue
+from ..schedule.estimates import LONG_BODY, code_size, register_parts
 from ..schedule.liveness import ALWAYS
 from ..schedule.loops import (
     Accumulate,
     Accumulator,
     Barrier,
     Declare,
+    Flush,
     Instruction,
     Kernel,
     Let,
@@ -31,8 +32,6 @@ from .formulas import python_value
 from .names import Names
 
 _LONGEST_INLINED = 48
-# A costlier loop body is not compiled a second time for its last, partial step.
-_LONG_BODY = 250
 _INDENT = "  "
 
 
@@ -50,7 +49,9 @@ def print_schedule(op: Op, program: Program, schedule: Schedule) -> ScheduleText
     members = _Members(op, program, schedule)
     kernels = [_KernelPrinter(members, kernel).lines() for kernel in schedule.kernels]
     label = schedule.kind + f", if {python_value(schedule.applies)}" * bool(schedule.settings)
-    return ScheduleText(label, schedule.parts, members.tables, members.parameters, members.fields, kernels)
+    return ScheduleText(
+        label, register_parts(schedule), members.tables, members.parameters, members.fields, kernels
+    )
 
 
 class _Members:
@@ -164,7 +165,8 @@ class _KernelPrinter:
                 short = len(code.text) <= _LONGEST_INLINED and node not in self.hints
                 if not (short and direct[node] == everywhere[node] == 1):
                     name = self.names.fresh(self._hint(node))
-                    lines.append(f"const auto {name} = {code.text};")
+                    # Not `const`, which stops GCC from keeping a struct of vectors in registers.
+                    lines.append(f"auto {name} = {code.text};")
                     code = Code(name)
                 self.code[node] = code
             else:
@@ -190,6 +192,8 @@ class _KernelPrinter:
                 if lane_index:
                     failed = infix("&", 0, [failed, Code(f"{self._index(lane_index)}.active()")])
                 code = function("report", [Code("context"), Code(str(fault)), failed])
+            case Flush(accumulator):
+                code = Code(f"{self.accumulators[accumulator]}.flush()")
             case Barrier():
                 code = Code("barrier()")
         return [f"{code.text};"]
@@ -202,20 +206,20 @@ class _KernelPrinter:
         return f"{'Total' if accumulator.across else 'Running'}<{', '.join(arguments)}> {name};"
 
     def _loop(self, loop: Loop) -> list[str]:
-        bounds = "task.begin, task.end" if loop.tiled else f"0, {self._expression(loop.extent).text}"
-        name, index_type = {"serial": "each", "reversed": "each_reversed"}.get(loop.mode), "i64"
-        if name is None:
-            cost = sum(cost_of(each.node) for each in all_instructions(loop.body) if isinstance(each, Let))
-            name, index_type = "each_lane<false>" if cost > _LONG_BODY else "each_lane", "Lane"
-        header = f"{name}({bounds}, [&](const {index_type} {self._index(loop.index)}) ADJGEN_BODY {{"
+        index = self._index(loop.index)
+        begin, end = ("task.begin", "task.end") if loop.tiled else ("0", self._expression(loop.extent).text)
+        name = {"serial": "each", "reversed": "each_reversed"}.get(loop.mode, "each_lane")
+        if loop.mode == "lanes" and code_size(loop) > LONG_BODY:
+            name += "<false>"  # not worth compiling again for the last, partial step
+        index_type = "Lane" if loop.mode == "lanes" else "i64"
+        header = f"{name}({begin}, {end}, [&](const {index_type} {index}) ADJGEN_BODY {{"
+        footer = ", ".join(["}", *(self.accumulators[each] for each in loop.flushed)]) + ");"
+        if loop.mode == "flush":
+            header, footer = f"if (is_flush_step({index}, {end})) {{", "}"
         self.code = self.code.new_child()
         body = self._body(loop.body)
         self.code = self.code.parents
-        return [
-            header,
-            *_indented(body),
-            ", ".join(["}", *(self.accumulators[a] for a in loop.flushed)]) + ");",
-        ]
+        return [header, *_indented(body), footer]
 
     def _hint(self, node: Node) -> str:
         if node in self.hints:

@@ -8,19 +8,20 @@ from collections.abc import Iterable
 from ..ir.primitives import PRIMITIVES
 
 _KEYWORDS = """
-alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t char32_t class
-co_await co_return co_yield compl concept const const_cast consteval constexpr constinit continue decltype
-default delete do double dynamic_cast else enum explicit export extern false float for friend goto if inline
-int long mutable namespace new noexcept not not_eq nullptr operator or or_eq private protected public
-register reinterpret_cast requires restrict return short signed sizeof static static_assert static_cast struct
-switch template this thread_local throw true try typedef typeid typename typeof union unsigned using virtual
-void volatile wchar_t while xor xor_eq linux unix NULL NAN INFINITY
+INFINITY NAN NULL alignas alignof and and_eq asm auto bitand bitor bool break case catch char char16_t
+char32_t char8_t class co_await co_return co_yield compl concept const const_cast consteval constexpr
+constinit continue decltype default delete do double dynamic_cast else enum explicit export extern false
+float for friend goto if inline int linux long mutable namespace new noexcept not not_eq nullptr operator or
+or_eq private protected public register reinterpret_cast requires restrict return short signed sizeof static
+static_assert static_cast struct switch template this thread_local throw true try typedef typeid typename
+typeof union unix unsigned using virtual void volatile wchar_t while xor xor_eq
 """
 _TARGET_INTERFACE = """
-Add Buffer Context Instance Ints Lane Max Min Multiply Pass Reals Running Task Total Worker Zero across barrier
-ceil context each each_lane each_reversed each_task floor floor_divide fma i64 infinity lane_count load
-load_row maximum minimum modulo not_a_number or_default real report round scatter select shift_left shift_right
-sign sincos store store_row task to_integer to_real update view worker wrapping_multiply
+Add Buffer Context Instance Ints Lane Max Min Multiply Pass Reals Running Task Total Worker Zero across
+barrier ceil context each each_lane each_reversed each_task floor floor_divide fma i64 infinity
+is_flush_step lane_count load load_row maximum minimum modulo not_a_number or_default real report round
+scatter select shift_left shift_right sign sincos store store_row task to_integer to_real update view worker
+wrapping_multiply
 """
 _RESERVED = frozenset([*_KEYWORDS.split(), *_TARGET_INTERFACE.split(), *PRIMITIVES])
 

@@ -1,33 +1,53 @@
-"""What the launcher needs to know of a kernel to share it out, as expressions of the sizes."""
+"""What the launcher and the printer need to know of a kernel's size."""
 
 from collections.abc import Sequence
 from functools import reduce as fold
 
-from ..ir.algebra import add, call, integer, multiply
+from ..ir.algebra import add, call, integer, multiply, product
 from ..ir.cost import cost_of
 from ..ir.nodes import Index, Node, is_call
-from .loops import Instruction, Kernel, Let, Loop
+from .loops import Instruction, Kernel, Let, Loop, Schedule, all_instructions
 
 _TYPICAL_RAGGED_EXTENT = integer(32)
 _ACCESS_COST = 2
+LONG_BODY, _HUGE_BODY = 400, 1200
 
 
 def _extent(index: Index) -> Node:
     return _TYPICAL_RAGGED_EXTENT if index.is_ragged else index.extent
 
 
+def _own_cost(body: Sequence[Instruction]) -> int:
+    return sum(cost_of(each.node) if isinstance(each, Let) else _ACCESS_COST for each in body)
+
+
+def _loops(body: Sequence[Instruction]) -> list[Loop]:
+    return [each for each in body if isinstance(each, Loop) and each.mode != "flush"]
+
+
 def work(kernel: Kernel) -> Node:
     def of(body: Sequence[Instruction]) -> Node:
-        total: Node = integer(
-            sum(cost_of(each.node) if isinstance(each, Let) else _ACCESS_COST for each in body)
-        )
-        return fold(
-            add,
-            (multiply(_extent(each.index), of(each.body)) for each in body if isinstance(each, Loop)),
-            total,
-        )
+        inner = (multiply(_extent(loop.index), of(loop.body)) for loop in _loops(body))
+        return fold(add, [integer(_own_cost(body)), *inner])
 
-    return fold(multiply, map(_extent, kernel.blocks[:-1]), of(kernel.body))
+    return product([*map(_extent, kernel.blocks[:-1]), of(kernel.body)])
+
+
+def code_size(loop: Loop) -> int:
+    return _own_cost(list(all_instructions(loop.body)))
+
+
+def register_parts(schedule: Schedule) -> int:
+    """How many SIMD registers a CPU steps by.
+
+    More make independent chains, which a short inner loop needs. A long body has enough of its own,
+    and would only spill and outgrow the instruction cache.
+    """
+    loops = [loop for kernel in schedule.kernels for loop in kernel.loops if loop.mode == "lanes"]
+    largest = max(map(code_size, loops), default=0)
+    if largest > _HUGE_BODY:
+        return 1
+    return 4 if largest < LONG_BODY and any(_loops(loop.body) for loop in loops) else 2
 
 
 def lane_extent(kernel: Kernel) -> Node:

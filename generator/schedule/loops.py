@@ -15,7 +15,7 @@ from .places import Place
 from .specialising import Settings
 from .storage import Buffer
 
-Mode = Literal["lanes", "serial", "reversed"]
+Mode = Literal["lanes", "serial", "reversed", "flush"]
 ScheduleKind = Literal["rows", "split", "columns"]
 
 
@@ -47,6 +47,11 @@ class Accumulate:
 
 
 @dataclass(frozen=True)
+class Flush:
+    accumulator: Accumulator
+
+
+@dataclass(frozen=True)
 class Write:
     """A row takes one value per column."""
 
@@ -70,7 +75,10 @@ class Barrier:
 
 @dataclass(frozen=True)
 class Loop:
-    """A `tiled` loop covers only its task's tile. `flushed` lists the sums that it adds to."""
+    """A `tiled` loop covers only its task's tile. `flushed` lists the sums that it adds to.
+
+    The mode `flush` is no loop of its own: the body runs every so many steps of the loop over the index.
+    """
 
     index: Index
     extent: Node
@@ -80,7 +88,7 @@ class Loop:
     flushed: list[Accumulator] = field(default_factory=list)
 
 
-Instruction = Let | Declare | Accumulate | Write | Report | Barrier | Loop
+Instruction = Let | Declare | Accumulate | Flush | Write | Report | Barrier | Loop
 
 
 @dataclass(frozen=True)
@@ -121,12 +129,6 @@ class Schedule:
             equal(attribute, value) if attribute.choices else select(value, attribute, negation(attribute))
             for attribute, value in self.settings.items()
         )
-
-    @property
-    def parts(self) -> int:
-        """How many SIMD registers a CPU steps by. More give independent chains, but waste short rows."""
-        lanes = (loop for kernel in self.kernels for loop in kernel.loops if loop.mode == "lanes")
-        return 4 if any(isinstance(each, Loop) for loop in lanes for each in loop.body) else 2
 
 
 def all_instructions(body: Sequence[Instruction]) -> Iterator[Instruction]:

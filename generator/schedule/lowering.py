@@ -2,17 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..ir.algebra import identity, integer
+from ..ir.binding import load
 from ..ir.logic import TRUE
-from ..ir.nodes import Argument, Array, Call, Constant, Index, Load, Node, Parameter, walk
+from ..ir.nodes import Argument, Array, Call, Combine, Constant, Index, Load, Node, Parameter, walk
 from .fusion import Nest, placed, statements_in
 from .loops import (
     Accumulate,
     Accumulator,
     Barrier,
     Declare,
+    Flush,
     Instruction,
     Kernel,
     Let,
@@ -26,12 +28,17 @@ from .loops import (
 from .mapping import KernelNest
 from .places import Geometry, Layout, Place
 from .pressure import order_for_registers
+from .staging import Stage
 from .statements import Alarm, Statement
 from .storage import Buffer, reduced_in_registers
 
 
 def _call(name: str, like: Node, *operands: Node, setting: object = None) -> Node:
     return Call.make(like.kind, (name, setting), operands)
+
+
+def _clearing(array: Array, combine: Combine) -> Statement:
+    return Statement(array, array.indices, identity(combine, array.kind), frozenset())
 
 
 @dataclass
@@ -52,18 +59,20 @@ class Lowering:
         self,
         kernel: KernelNest,
         buffers: dict[Array, Buffer],
+        stages: dict[Statement, Stage],
         layout: Callable[[Array], Layout],
         names: dict[Node, str],
     ) -> None:
-        self.kernel, self.buffers, self.names = kernel, buffers, names
+        self.kernel, self.buffers, self.stages, self.names = kernel, buffers, stages, names
         self.unbuffered_layout = layout
         self.scopes = [_Scope((), None)]
         self.accumulators: dict[Statement, Accumulator] = {}
         self.reduced_from: dict[Nest, list[Statement]] = defaultdict(list)
         self.cleared_before: dict[Nest, list[Statement]] = defaultdict(list)
         statements = statements_in(kernel.body)
-        self.read = {load.array for statement in statements for load in statement.loads}
-        self.targets = tuple(dict.fromkeys(statement.target for statement in statements))
+        self.read = {each.array for statement in statements for each in statement.loads}
+        recent = [stages[statement].recent.layout.array for statement in statements if statement in stages]
+        self.targets = (*dict.fromkeys(statement.target for statement in statements), *recent)
         for statement, path in placed(kernel.body):
             if count := reduced_in_registers(statement, path, kernel.blocks):
                 self.reduced_from[path[-count]].append(statement)
@@ -96,13 +105,8 @@ class Lowering:
                 self._emit(Write("store", place, tuple(columns[column][1] for column in range(place.width))))
             else:
                 for statement, value in columns.values():
-                    self._emit(
-                        Write(
-                            "store",
-                            self._place(statement.target, statement.subscripts, rows=False)[0],
-                            (value,),
-                        )
-                    )
+                    single, _ = self._place(statement.target, statement.subscripts, rows=False)
+                    self._emit(Write("store", single, (value,)))
         return order_for_registers(self.scopes.pop().body)
 
     def _items(self, items: Sequence[Nest | Statement]) -> None:
@@ -114,7 +118,9 @@ class Lowering:
 
     def _nest(self, nest: Nest) -> None:
         for statement in self.cleared_before[nest]:
-            self._clear(statement)
+            self._over_elements(statement.target, [_clearing(statement.target, statement.combine or "add")])
+        for recent in (stage.recent.layout.array for stage in self.stages.values() if stage.loop is nest):
+            self._over_elements(recent, [_clearing(recent, "add")])
         around = [index for scope in self.scopes for index in scope.indices]
         for statement in self.reduced_from[nest]:
             (path,) = (path for each, path in placed([nest]) if each is statement)
@@ -123,31 +129,45 @@ class Lowering:
             self.accumulators[statement] = Accumulator.make(statement.target.kind, detail, around)
             self.scope.body.append(Declare(self.accumulators[statement]))
 
-        extent = self._lower(statements_in([nest])[0].bounds.get(nest.index, nest.index.extent))
+        tiled = nest in self.kernel.blocks
+        bounds = statements_in([nest])[0].bounds
+        extent = integer(0) if tiled else self._lower(bounds.get(nest.index, nest.index.extent))
         self.scopes.append(_Scope([nest.index], nest.index if nest.lanes else self.scope.lane))
         self._items(nest.body)
+        self._empty_stages(nest, extent)
         body = self._close()
         flushed = [each.accumulator for each in body if isinstance(each, Accumulate)]
-        tiled = nest in self.kernel.blocks
         mode: Mode = "lanes" if nest.lanes else "reversed" if nest.direction < 0 else "serial"
-        self._emit(Loop(nest.index, integer(0) if tiled else extent, mode, tiled, body, flushed))
+        self._emit(Loop(nest.index, extent, mode, tiled, body, flushed))
+        finished = [self.accumulators[statement] for statement in self.reduced_from[nest]]
+        self.scope.body += [Flush(accumulator) for accumulator in flushed if accumulator not in finished]
 
         for statement in self.reduced_from[nest]:
             self.scope.defined.add(self.accumulators[statement])
             self.scope.body.append(Let(self.accumulators[statement]))
             self._write(statement, self.accumulators[statement])
 
-    def _clear(self, statement: Statement) -> None:
-        array, bound = statement.target, {index for scope in self.scopes for index in scope.indices}
-        item: Nest | Statement = Statement(
-            array, array.indices, identity(statement.combine or "add", array.kind), frozenset()
-        )
-        for axis in self.layout(array).strides:
-            if array.indices[axis] not in bound:
-                item = Nest(
-                    array.indices[axis], 0, [item], isinstance(item, Statement) and not self.scope.lane
-                )
-        self._items([item])
+    def _over_elements(self, array: Array, statements: list[Statement]) -> None:
+        """Runs the statements over the axes of a buffer that no enclosing loop has fixed."""
+        bound = {index for scope in self.scopes for index in scope.indices}
+        items: list[Nest | Statement] = [*statements]
+        lanes = self.scope.lane is None
+        for index in (array.indices[axis] for axis in self.layout(array).strides):
+            if index not in bound:
+                items, lanes = [Nest(index, 0, items, lanes)], False
+        self._items(items)
+
+    def _empty_stages(self, nest: Nest, extent: Node) -> None:
+        staged = [
+            (each, stage.recent.layout.array) for each, stage in self.stages.items() if stage.loop is nest
+        ]
+        if staged:
+            self.scopes.append(_Scope((), None))
+            for statement, recent in staged:
+                move = replace(statement, value=load(recent, recent.indices), guard=TRUE)
+                self._over_elements(recent, [move, _clearing(recent, "add")])
+            body = self._close()
+            self._emit(Loop(nest.index, extent, "flush", nest in self.kernel.blocks, body))
 
     def _statement(self, statement: Statement) -> None:
         value = self._lower(statement.value)
@@ -158,6 +178,9 @@ class Lowering:
             self._emit(Report(statement.target.number, value, self.scope.lane))
         elif statement in self.accumulators:
             self._emit(Accumulate(self.accumulators[statement], value))
+        elif statement in self.stages:
+            place, _ = self._place(self.stages[statement].recent.layout.array, statement.subscripts)
+            self._emit(Write("update", place, (value,), "add"))
         else:
             self._write(statement, value)
 

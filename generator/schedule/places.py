@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce as fold
 from typing import Literal
 
-from ..ir.algebra import add, in_range, integer, multiply
+from ..ir.algebra import add, call, equal, in_range, integer, multiply, product, select
 from ..ir.binding import substitute
 from ..ir.linear import Linear
 from ..ir.logic import TRUE, all_of
@@ -46,6 +46,13 @@ class Place(Node):
         self.traits |= DATA
 
 
+def _padded(extent: Node) -> Node:
+    """Rows a power of two apart would all compete for the same few cache lines."""
+    return add(
+        extent, select(equal(call("modulo", extent, integer(256)), integer(0)), integer(16), integer(0))
+    )
+
+
 @dataclass(frozen=True)
 class Layout:
     """`strides` lists the stored axes, fastest first. With `per_lane`, each lane has a copy of its own."""
@@ -53,27 +60,27 @@ class Layout:
     array: Array
     strides: dict[int, Node]
     start: Node
+    size: Node
     per_lane: bool = False
 
     @staticmethod
-    def dense(array: Array, axes: Sequence[int], *, per_lane: bool = False) -> Layout:
-        strides: dict[int, Node] = {}
-        stride = Geometry.of("lane_count") if per_lane else integer(1)
-        start: Node = integer(0)
-        for axis in reversed(axes):
-            strides[axis] = stride
-            if array.indices[axis] is BATCH:
-                start = multiply(Geometry.of("first_item"), stride)
-            stride = multiply(stride, array.indices[axis].extent)
-        return Layout(array, strides, start, per_lane)
+    def dense(array: Array, axes: Sequence[int], *, per_lane: bool = False, padded: bool = True) -> Layout:
+        extents = [array.indices[axis].extent for axis in reversed(axes)]
+        if padded and len(axes) > 1 and not per_lane:
+            extents[0] = _padded(extents[0])
+        copies = Geometry.of("lane_count") if per_lane else integer(1)
+        strides = {axis: product([copies, *extents[:rank]]) for rank, axis in enumerate(reversed(axes))}
+        batch = [stride for axis, stride in strides.items() if array.indices[axis] is BATCH]
+        start = multiply(Geometry.of("first_item"), batch[0]) if batch else integer(0)
+        size = product(call("maximum", extent, integer(0)) for extent in extents)
+        return Layout(array, strides, start, size, per_lane)
 
     @staticmethod
     def of_argument(array: Array, *, by_columns: bool) -> Layout:
         """The stride of the batch axis is the one that it has unless the array is broadcast."""
-        strides = Layout.dense(array, range(len(array.indices))).strides
-        if by_columns:
-            strides = {0: integer(1), 1: Geometry.of("axis_step", array)}
-        return Layout(array, strides, integer(0))
+        layout = Layout.dense(array, range(len(array.indices)), padded=False)
+        strides = {0: integer(1), 1: Geometry.of("axis_step", array)} if by_columns else layout.strides
+        return replace(layout, strides=strides, start=integer(0))
 
     def locate(
         self, subscripts: Sequence[Node], lane: Index | None, *, rows: bool = True

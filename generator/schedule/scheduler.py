@@ -16,6 +16,7 @@ from .places import Layout
 from .reuse import worth_storing
 from .specialising import Settings, specialise
 from .splitting import split_indices
+from .staging import find_stages
 from .statements import Statement, flatten, materialise
 from .storage import allocate
 
@@ -61,9 +62,13 @@ def _schedule(
     statements = materialise(statements, worth_storing(draft, layout, arguments), program.names)
     nests = kernels_of(select_instructions(statements, program.names))
     buffers = allocate(nests)
-    kernels = [Lowering(nest, buffers, layout, program.names).run() for nest in nests]
-    placed = statements_in([item for nest in nests for item in nest.body])
-    return Schedule(kind, settings, kernels, buffers, find_liveness(program, placed))
+    stages = find_stages(nests, buffers)
+    liveness = find_liveness(program, statements_in([item for nest in nests for item in nest.body]))
+    for statement, stage in stages.items():
+        buffers[stage.recent.layout.array] = stage.recent
+        liveness[stage.recent.layout.array] = liveness[statement.target]
+    kernels = [Lowering(nest, buffers, stages, layout, program.names).run() for nest in nests]
+    return Schedule(kind, settings, kernels, buffers, liveness)
 
 
 def _blocks(kernels: Sequence[KernelNest]) -> list[int]:

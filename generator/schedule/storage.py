@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..errors import UnsupportedError
-from ..ir.algebra import call, integer, product
-from ..ir.nodes import Argument, Array, Combine, Load, Node
+from ..ir.nodes import Argument, Array, Combine, Load
 from .fusion import Nest, placed
 from .mapping import KernelNest
 from .places import Layout
@@ -28,11 +27,6 @@ class Buffer:
     @property
     def element(self) -> str:
         return "i64" if self.layout.array.kind != "real" else "double" if self.combine else "real"
-
-    @property
-    def elements(self) -> Node:
-        extents = (self.layout.array.indices[axis].extent for axis in self.layout.strides)
-        return product(call("maximum", extent, integer(0)) for extent in extents)
 
 
 @dataclass(frozen=True)

@@ -14,21 +14,21 @@ ADJGEN_LOOP void each_step(i64 steps, Body body, Sums&... sums) {
   for (i64 step = 0;;) {
     const i64 stop = (Sums::flushes || ...) ? minimum(steps, step + flush_steps) : steps;
     for (; step < stop; ++step) body(step);
-    if (stop == steps) return;
+    if (stop >= steps) return;
     (sums.flush(), ...);
   }
 }
 
+ADJGEN_INLINE bool is_flush_step(i64 index, i64 end) { return (index + 1) % flush_steps == 0 || index + 1 == end; }
+
 template <class Body, class... Sums>
 ADJGEN_LOOP void each(i64 begin, i64 end, Body body, Sums&... sums) {
   each_step(end - begin, [&](i64 step) ADJGEN_BODY { body(begin + step); }, sums...);
-  (sums.flush(), ...);
 }
 
 template <class Body, class... Sums>
 ADJGEN_LOOP void each_reversed(i64 begin, i64 end, Body body, Sums&... sums) {
   each_step(end - begin, [&](i64 step) ADJGEN_BODY { body(end - 1 - step); }, sums...);
-  (sums.flush(), ...);
 }
 
 }  // namespace adjgen

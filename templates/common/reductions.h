@@ -50,18 +50,20 @@ struct Running {
     if constexpr (flushes) {
       earlier = earlier + cast<double>(recent);
       recent = real(-0.0);
+      has_flushed = true;
     }
   }
 
   ADJGEN_INLINE auto value() const {
     if constexpr (!nonzero) return Zero{};
     else if constexpr (!wanted) return T(0);
-    else if constexpr (flushes) return cast<real>(earlier + cast<double>(recent));
+    else if constexpr (flushes) return has_flushed ? cast<real>(earlier + cast<double>(recent)) : recent;
     else return recent;
   }
 
   T recent = Combine::template identity<Uniform<T>>();
   decltype(cast<double>(T())) earlier = -0.0;
+  bool has_flushed = false;
 };
 
 }  // namespace adjgen

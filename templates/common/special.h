@@ -154,8 +154,8 @@ ADJGEN_INLINE void near_zero(T* row, T x, T square) {
 template <int low, int high, bool times_power, class T>
 ADJGEN_INLINE Row<T, high - low + 1> evaluate(T x, T square) {
   const auto near = square < real(threshold(high) * threshold(high));
-  Row<T, high - low + 1> row = {}, near_row;
-  if (any(!near)) far_from_zero<low, high, times_power>(row.values, x);
+  Row<T, high - low + 1> row, near_row;
+  far_from_zero<low, high, times_power>(row.values, x);
   if (any(near)) {
     near_zero<low, high, times_power>(near_row.values, x, square);
     replace<high - low>(row.values, near, near_row.values);

@@ -44,7 +44,6 @@ ADJGEN_LOOP void each_lane(i64 begin, i64 end, Body body, Sums&... sums) {
       body(Lane{index, 0, int(minimum(end - index, lanes))});
     }, sums...);
   }
-  (sums.flush(), ...);
 }
 
 // A worker's lanes are one thread.

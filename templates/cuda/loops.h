@@ -43,7 +43,6 @@ ADJGEN_LOOP void each_lane(i64 begin, i64 end, Body body, Sums&... sums) {
     const i64 index = begin + thread_index();
     body(Lane{index, 0, index < end});
   }
-  (sums.flush(), ...);
 }
 
 }  // namespace adjgen
