@@ -80,6 +80,37 @@ ops:
       neighbours[d] = x[d] * cos[d // 2] + (-x[d + 1] if d % 2 == 0 else x[d - 1]) * sin[d // 2]
       y[d] = neighbours[d] if interleaved else halves[d]
 
+  segment_softmax:
+    doc: A softmax over the rows that share a `segment`, for each column. The ids may come in any order.
+    inputs:
+      score: float[E, H] @Diff
+      segment: int[E]
+    attrs:
+      segments: int
+    outputs:
+      weight: float[E, H]
+    formula: |
+      total[n:segments, h] = logsumexp(score[e, h] for e in E if segment[e] == n)
+      weight[e, h] = exp(score[e, h] - total[segment[e], h])
+
+  morse_energy:
+    doc: |
+      Per-atom Morse energy over a neighbour list, faded to zero at the cutoff. `params` holds the
+      well's steepness and its distance. Each pair's energy goes to `src`.
+    inputs:
+      pos: float[N, 3] @Diff
+      params: float[2] @Diff
+      src: int[E]
+      dst: int[E]
+    attrs:
+      cutoff: float = 5
+    outputs:
+      energy: float[N]
+    formula: |
+      r[e] = norm(pos[dst[e], k] - pos[src[e], k] for k in 3)
+      fade[e] = (cos(pi * r[e] / cutoff) + 1) / 2 if r[e] < cutoff else 0
+      energy[src[e]] += fade[e] * (1 - exp(-params[0] * (r[e] - params[1])))**2
+
   gaussian_covariance:
     doc: |
       The covariance `R diag(exp(log_scale))² Rᵀ` of a 3D Gaussian splat. `R` is the rotation of the
@@ -124,3 +155,25 @@ ops:
                 15/4, 15, 5/4, 15, 15/4,
                 35/8, 105/4, 21/8, 7/4, 21/8, 105/4, 35/8]
       harmonics[k] = sqrt(weight[k] / (4*pi)) * polynomial[k]
+
+  grid_sample:
+    doc: |
+      Bilinear samples of an image that is zero outside its borders, like PyTorch's 2-D `grid_sample`.
+      `grid` holds (x, y) pairs. -1 and 1 are the image's outer edges, or the centres of its outer
+      pixels with `align_corners`.
+    inputs:
+      x: float[..., C, H, W] @Diff
+      grid: float[..., OH, OW, 2] @Diff
+    attrs:
+      align_corners: bool = False
+    outputs:
+      y: float[..., C, OH, OW]
+    formula: |
+      u[i, j] = (grid[i, j, 0] + 1) * (W - 1) / 2 if align_corners else ((grid[i, j, 0] + 1) * W - 1) / 2
+      v[i, j] = (grid[i, j, 1] + 1) * (H - 1) / 2 if align_corners else ((grid[i, j, 1] + 1) * H - 1) / 2
+      column[i, j, b:2] = int(floor(u[i, j])) + b
+      row[i, j, a:2] = int(floor(v[i, j])) + a
+      across[i, j] = [1 - (u[i, j] - floor(u[i, j])), u[i, j] - floor(u[i, j])]
+      down[i, j] = [1 - (v[i, j] - floor(v[i, j])), v[i, j] - floor(v[i, j])]
+      y[c, i, j] = sum(down[i, j, a] * across[i, j, b] * x[c, row[i, j, a], column[i, j, b]]
+                       for a in 2 for b in 2 if 0 <= row[i, j, a] < H and 0 <= column[i, j, b] < W)
