@@ -27,6 +27,7 @@ class SpecError(BuildError):
     """A mistake in a spec."""
 
     def __init__(self, location: Location, message: str) -> None:
+        message = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in message)
         super().__init__(location, message)
         self.location, self.message = location, message
 
@@ -47,3 +48,7 @@ class UnsupportedError(Exception):
 def suggestion(name: str, candidates: Iterable[str]) -> str:
     close = difflib.get_close_matches(name, list(candidates), n=1)
     return f"; did you mean `{close[0]}`?" if close else ""
+
+
+def counted(count: int, singular: str, plural: str = "") -> str:
+    return f"{count} {singular if count == 1 else plural or singular + 's'}"

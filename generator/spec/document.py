@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import keyword
 import re
 import unicodedata
@@ -16,6 +17,8 @@ MOST_BYTES = 4_000_000
 # Counted with aliases expanded.
 MOST_VALUES = 1_000_000
 DEEPEST_NESTING = 32
+MISPLACED_MARK = "`@Diff` goes after the type, as in `x: float[N] @Diff`"
+_LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 _QUOTE_IT = (
     "inside YAML's {} or [], put quotes around text with brackets or commas, or use one line per entry"
 )
@@ -92,18 +95,18 @@ def read_document(source: bytes | str, file: str) -> Value:
     start = Location(file, 1, 1)
     if len(source) > MOST_BYTES:
         raise SpecError(start, f"a spec may hold at most {MOST_BYTES:,} bytes")
-    reader = _Reader(file)
+    text = source.removeprefix("\ufeff") if isinstance(source, str) else _decode(source, file)
+    reader = _Reader(file, text)
     try:
-        root = yaml.compose(source, yaml.BaseLoader)
+        loader = yaml.BaseLoader(text)
+        root = loader.get_single_node()
     except yaml.MarkedYAMLError as error:
-        location = reader.locate(error.problem_mark)
-        raise SpecError(location, _explain(error, location)) from None
+        raise reader.explain(error, in_flow=loader.flow_level > 0) from None
     except yaml.reader.ReaderError as error:
-        before = source[: error.position].splitlines() or [""]
-        location = Location(file, len(before), len(before[-1]) + 1)
-        raise SpecError(
-            location, f"cannot read this character ({error.reason}); save the spec as UTF-8"
-        ) from None
+        message = f"YAML does not allow the character U+{ord(text[error.position]):04X}; remove it"
+        raise SpecError(_end_of(text[: error.position], file), message) from None
+    except (ValueError, OverflowError):  # PyYAML converts an escape or a version without checking it
+        raise SpecError(reader.locate(loader.get_mark()), "invalid YAML: this number is too large") from None
     except RecursionError:
         raise SpecError(start, f"YAML may nest at most {DEEPEST_NESTING} levels deep") from None
     if root is None:
@@ -111,33 +114,55 @@ def read_document(source: bytes | str, file: str) -> Value:
     return reader.convert(root, depth=0, in_flow=False)
 
 
-def _explain(error: yaml.MarkedYAMLError, location: Location) -> str:
-    line, problem = location.source_line, error.problem or ""
-    if "'\\t'" in problem or re.match(r" *\t", line):
-        return "YAML does not allow a tab here; use spaces"
-    if "'@'" in problem:
-        return "`@Diff` goes after the type, as in `x: float[N] @Diff`"
-    if "flow" in (error.context or ""):
-        return f"{problem}; {_QUOTE_IT}"
-    if "mapping values" in problem:
-        return (
-            "unexpected `: `; check the indent, and start text that holds a colon or several lines with `|`"
-        )
-    return f"invalid YAML: {', '.join(filter(None, [error.context, problem]))}"
+def _decode(source: bytes, file: str) -> str:
+    try:
+        return source.decode(json.detect_encoding(source))  # YAML's rule is JSON's
+    except UnicodeDecodeError as error:
+        location = _end_of(error.object[: error.start].decode(error.encoding, "replace"), file)
+        raise SpecError(location, "cannot read this character; save the spec as UTF-8") from None
+
+
+def _end_of(text: str, file: str) -> Location:
+    lines = _LINE_BREAK.split(text)
+    return Location(file, len(lines), len(lines[-1]) + 1, lines[-1])
 
 
 class _Reader:
-    def __init__(self, file: str) -> None:
+    def __init__(self, file: str, text: str) -> None:
         self.file = file
-        self.lines: list[str] = []
+        self.lines = _LINE_BREAK.split(text)
         self.count = 0
 
     def locate(self, mark: yaml.Mark | None) -> Location:
         if mark is None:
             return Location(self.file, 1, 1)
-        if not self.lines:
-            self.lines = re.split("\r\n|[\r\n\x85\u2028\u2029]", (mark.buffer or "").strip("\ufeff\0"))
         return Location(self.file, mark.line + 1, mark.column + 1, self.line(mark.line))
+
+    def explain(self, error: yaml.MarkedYAMLError, *, in_flow: bool) -> SpecError:
+        location, problem, context = self.locate(error.problem_mark), error.problem or "", error.context or ""
+        before = location.source_line[: location.column - 1]
+        if "'\\t'" in problem or re.match(r" *\t", location.source_line):
+            message = "YAML does not allow a tab here; use spaces"
+        elif "'@'" in problem:
+            message = MISPLACED_MARK
+        elif "flow" in context or (in_flow and "next token" in context):
+            message = f"{problem}; {_QUOTE_IT}"
+        elif "mapping values" in problem:
+            message = (
+                "unexpected `: `; check the indent, and start text with a colon or several lines with `|`"
+            )
+        elif "simple key" in context:
+            location = self.locate(error.context_mark)
+            message = "expected `name: value`; check the indent, and put a space after the colon"
+        elif "quoted scalar" in context and "escape" not in problem:
+            location, message = self.locate(error.context_mark), "this quote is never closed"
+        elif "block end" in problem and not before.strip():
+            message = "this line's indent matches none of the lines above it"
+        elif "block end" in problem:
+            message = "unexpected text; put the whole value in quotes if it starts with a bracket or a quote"
+        else:
+            message = f"invalid YAML: {', '.join(filter(None, [context, problem]))}"
+        return SpecError(location, message)
 
     def line(self, number: int) -> str:
         return self.lines[number] if number < len(self.lines) else ""
@@ -174,7 +199,9 @@ class _Reader:
         first, last = node.start_mark.line, node.end_mark.line
         if node.style not in ("|", ">"):
             start = Location(self.file, first + 1, location.column + bool(node.style), location.source_line)
-            return Text(location, node.value, (start,), joined=last > first)
+            # `yaml.dump` quotes text of several lines, and keeps its line breaks.
+            keeps_lines = bool(node.style) and "\n" in node.value
+            return Text(location, node.value, (start,), joined=last > first and not keeps_lines)
         lines = []
         for number, content in enumerate(node.value.split("\n"), first + 1):
             raw = self.line(number)

@@ -7,7 +7,6 @@ from functools import partial
 from functools import reduce as fold
 
 from ..ir.algebra import (
-    add,
     call,
     constant,
     convert,
@@ -19,9 +18,9 @@ from ..ir.algebra import (
     select,
     subtract,
 )
-from ..ir.binding import first_extreme
-from ..ir.folding import bessel_zero
-from ..ir.nodes import Node
+from ..ir.binding import first_extreme, load, table
+from ..ir.folding import INTEGER_MAX, bessel_zero
+from ..ir.nodes import Constant, Node
 from ..ir.primitives import PRIMITIVES
 from .idioms import stable_call
 
@@ -39,6 +38,7 @@ class Function:
     apply: Callable[..., Node]
     arity: int | None
     static: tuple[tuple[int, int], ...] = ()
+    takes_integers: bool = False
 
 
 def _rounding(name: str) -> Function:
@@ -88,11 +88,16 @@ def _laguerre(n: int, x: Node, current: Node, previous: Node) -> Node:
     )
 
 
+def _counts(*values: int) -> list[Constant]:
+    """They are exact at build time, so too large a count becomes a real rather than wrapping."""
+    return [constant("int" if max(values) <= INTEGER_MAX else "real", value) for value in values]
+
+
 def _binomial(n: int, k: Node) -> Node:
-    total: Node = integer(0)
-    for value in range(n + 1):
-        total = add(total, select(call("equal", k, integer(value)), integer(math.comb(n, value)), integer(0)))
-    return total
+    if isinstance(k, Constant):
+        return _counts(math.comb(n, int(k.value)) if k.value >= 0 else 0)[0]
+    row = _counts(*(math.comb(n, each) for each in range(n + 1)))
+    return load(table("binomial", [integer(n + 1)], row), [k])  # zero outside the row
 
 
 FUNCTIONS = {
@@ -105,7 +110,7 @@ FUNCTIONS = {
     "round": _rounding("round"),
     "sign": Function(_sign, 1),
     "int": Function(lambda x: convert(x, "int"), 1),
-    "xor": Function(partial(call, "bit_xor"), 2),
+    "xor": Function(partial(call, "bit_xor"), 2, takes_integers=True),
     "min": Function(lambda *values: fold(partial(call, "minimum"), values), None),
     "max": Function(lambda *values: fold(partial(call, "maximum"), values), None),
     "clamp": Function(_clamp, 3),
@@ -120,6 +125,6 @@ FUNCTIONS = {
     "chebyshevt": _polynomial(_chebyshev),
     "hermite": _polynomial(_hermite),
     "laguerre": _polynomial(_laguerre),
-    "factorial": Function(lambda n: integer(math.factorial(n)), 1, ((0, 170),)),
-    "binomial": Function(_binomial, 2, ((0, HIGHEST_DEGREE),)),
+    "factorial": Function(lambda n: _counts(math.factorial(n))[0], 1, ((0, 170),)),
+    "binomial": Function(_binomial, 2, ((0, HIGHEST_DEGREE),), takes_integers=True),
 }

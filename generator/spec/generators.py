@@ -14,14 +14,11 @@ from ..ir.nodes import DATA, Constant, Index, Node, in_order
 from .checks import without_checks
 from .reductions import Term
 from .syntax import bound_by, names_in, subscripted
-from .variables import MOST_STATIC_VALUES, NotStaticError, Variable
+from .unrolling import NotStaticError, can_unroll, loop_or_unroll
+from .variables import Variable
 
 if TYPE_CHECKING:
     from .expressions import Evaluator
-
-# A fixed axis is unrolled up to this length, while its statement stays within so many copies.
-LONGEST_UNROLLED = 16
-MOST_COPIES = 512
 
 
 def read_generator(evaluator: Evaluator, node: ast.GeneratorExp, *, stored: bool, clause: int = 0) -> Term:
@@ -45,33 +42,31 @@ def read_generator(evaluator: Evaluator, node: ast.GeneratorExp, *, stored: bool
         rest = read_generator(inside, node, stored=stored, clause=clause + 1)
         return Term(guard, parts=(rest,), index=offset if isinstance(offset, Index) else None)
 
-    length = int(count.value) if isinstance(count, Constant) else None
-    if length is None or length > LONGEST_UNROLLED or length * evaluator.copies > MOST_COPIES:
-        extent = _longest(without_checks(count))
-        fits: Node = TRUE
-        if stored and extent.traits & DATA:
-            extent, fits = _bound_by_use(evaluator, node, name, count)
-        # An index that the generator does not mention may be reused, which lets equal terms be one node.
-        mentioned = [evaluator.indices.get(each.id) for each in names_in(node)]
-        mentioned += [evaluator.indices.get(each) for each in bound_by(node) - {name}]
-        index = Index.unused(extent, [index for value in mentioned if value for index in value.free])
+    extent, fits = _longest(without_checks(count)), TRUE
+    if stored and extent.traits & DATA:
+        extent, fits = _bound_by_use(evaluator, node, name, count)
+    # An index that the generator does not mention may be reused, which lets equal terms be one node.
+    mentioned = [evaluator.indices.get(each.id) for each in names_in(node)]
+    mentioned += [evaluator.indices.get(each) for each in bound_by(node) - {name}]
+    index = Index.unused(extent, [index for value in mentioned if value for index in value.free])
+
+    def looped() -> Term:
         evaluator.shared.names.setdefault(index, name)
-        try:
-            looped = term(index, select(fits, less(index, count), FALSE), 1)
-            # A reduction of constants is a constant.
-            varies = any(node.traits or node.free - {index} for node in looped.nodes)
-            if varies or length is None or length > MOST_STATIC_VALUES:
-                return looped
-        except NotStaticError as request:
-            if index not in request.indices or length is None or length > MOST_STATIC_VALUES:
-                raise
-    return Term(parts=tuple(term(integer(offset), TRUE, length) for offset in range(length)))
+        whole = term(index, select(fits, less(index, count), FALSE), 1)
+        if can_unroll(count) and not any(node.traits or node.free - {index} for node in whole.nodes):
+            raise NotStaticError([index])  # a reduction of constants is a constant
+        return whole
+
+    def unrolled(length: int) -> Term:
+        return Term(parts=tuple(term(integer(offset), TRUE, length) for offset in range(length)))
+
+    return loop_or_unroll(index, count, evaluator.copies, looped, unrolled)
 
 
 def _range(evaluator: Evaluator, node: ast.expr) -> tuple[Node, Node, Node]:
     """The first value, the number of values and the step."""
     match node:
-        case ast.Call(ast.Name("range"), arguments, []) if 1 <= len(arguments) <= 3:
+        case ast.Call(ast.Name("range"), arguments):
             bounds = [evaluator.integer(argument, "a bound of `range`") for argument in arguments]
         case _:
             bounds = [evaluator.integer(node, "the size after `in`")]

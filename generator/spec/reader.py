@@ -1,17 +1,21 @@
 """A spec file: its constants, functions and ops."""
 
-import ast
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from ..ir.binding import positions
 from ..ir.nodes import Constant, Node
 from ..ir.program import Module, Op, Program
+from .calls import check_calls
 from .checks import collect_checks
 from .document import Items, Text, Value, read_document
-from .expressions import BUILT_IN_CONSTANTS, Evaluator, Helper, Shared
+from .expressions import Evaluator, Shared
 from .formula import read_formula
+from .helpers import read_helpers
 from .signature import Signature
 from .syntax import Source
-from .variables import Cells, NotStaticError, Variable
+from .unrolling import NotStaticError
+from .variables import Cells, Variable
 
 HIGHEST_DERIVATIVE = 6
 _OP_KEYS = ("doc", "inputs", "attrs", "sizes", "requires", "outputs", "formula", "order")
@@ -24,33 +28,45 @@ def read_module(source: bytes | str, file: str) -> Module:
     def entries(section: str) -> list[tuple[Text, Value]]:
         return fields[section].items(f"`{section}`") if section in fields else []
 
-    helpers: dict[str, Helper] = {}
-    for key, value in entries("functions"):
-        name, helper = _read_helper(key, value.text("a function's body"))
-        if helpers.setdefault(name, helper) is not helper:
-            raise key.error(f"the function `{name}` is defined twice")
-    constants: dict[str, Node | Variable] = {}
-    for key, value in entries("constants"):
-        name = key.name("a constant")
-        constants[name] = _read_constant(name, value, Shared(constants, helpers))
-    if not entries("ops"):
+    ops = _by_name(entries("ops"), "an op")
+    if not ops:
         raise fields["ops"].error("`ops` holds no op")
-    ops = [_read_op(key, value, Shared(constants, helpers)) for key, value in entries("ops")]
-    return Module(_doc(fields), tuple(ops))
+    shared = Shared({}, read_helpers(entries("functions")), ops)
+    for helper in shared.helpers.values():
+        check_calls(shared, helper.source, helper.body)
+    for name, (key, value) in _by_name(entries("constants"), "a constant").items():
+        with _limits_at(key):
+            shared.constants[name] = _read_constant(name, value, shared.fork())
+    for helper in shared.helpers.values():
+        shared.evaluator(helper.source).check_names(helper.body, helper.parameters)
+    read = []
+    for name, (key, value) in ops.items():
+        with _limits_at(key):
+            read.append(_read_op(name, key, value, shared.fork()))
+    return Module(_doc(fields), tuple(read))
+
+
+def _by_name(entries: Sequence[tuple[Text, Value]], what: str) -> dict[str, tuple[Text, Value]]:
+    named: dict[str, tuple[Text, Value]] = {}
+    for key, value in entries:
+        first, _ = named.setdefault(key.name(what), (key, value))
+        if first is not key:
+            raise key.error(f"to Python, this is the same name as `{first.content}`")
+    return named
+
+
+@contextmanager
+def _limits_at(key: Text) -> Iterator[None]:
+    try:
+        yield
+    except RecursionError:
+        raise key.error(f"`{key.content}` has too long a chain of definitions") from None
+    except NotStaticError:
+        raise key.error(f"`{key.content}` needs a value at build time that is not known then") from None
 
 
 def _doc(fields: dict[str, Value]) -> str:
     return fields["doc"].text("`doc`").content.strip() if "doc" in fields else ""
-
-
-def _read_helper(key: Text, body: Text) -> tuple[str, Helper]:
-    match Source(key).expression():
-        case ast.Call(ast.Name(name), arguments, []) if all(isinstance(each, ast.Name) for each in arguments):
-            parameters = tuple(ast.unparse(each) for each in arguments)
-            if len(set(parameters)) == len(parameters):
-                source = Source(body)
-                return name, Helper(parameters, source, source.expression())
-    raise key.error("a function is declared as `name(a, b): expression`, with distinct parameters")
 
 
 def _read_constant(name: str, value: Value, shared: Shared) -> Node | Variable:
@@ -65,35 +81,35 @@ def _constant_entries(value: Value, shared: Shared) -> tuple[tuple[int, ...], li
             raise value.error("a list must have entries, all of the same shape")
         return (len(rows), *rows[0][0]), [entry for _, entries in rows for entry in entries]
     source = Source(value.text("a constant"))
-    evaluator = Evaluator(shared, source, {**BUILT_IN_CONSTANTS, **shared.constants})
-    try:
-        cells = evaluator.literal("constant", source.expression())
-        entries = [cells.cell(position) for position in positions(cells.shape)]
-    except NotStaticError:
-        entries = []
+    evaluator, node = shared.evaluator(source), source.expression()
+    evaluator.check(node)
+    cells = evaluator.literal("constant", node)
+    entries = [cells.cell(position) for position in positions(cells.shape)]
     collect_checks([(entry, ()) for entry in entries])
-    if not entries or not all(isinstance(entry, Constant) for entry in entries):
+    if not all(isinstance(entry, Constant) for entry in entries):
         raise value.error("a constant must be known at build time")
     return tuple(extent.detail for extent in cells.shape), entries
 
 
-def _read_op(key: Text, value: Value, shared: Shared) -> Op:
-    name = key.name("an op")
+def _read_op(name: str, key: Text, value: Value, shared: Shared) -> Op:
     if name.startswith("_"):
         raise key.error("an op's name cannot start with an underscore")
     fields = value.fields(f"the op `{name}`", _OP_KEYS, required=["inputs", "outputs", "formula"])
     signature = Signature(shared, fields)
-    formula = fields["formula"].text("`formula`")
+    formula = fields["formula"]
+    if not isinstance(formula, Text):
+        raise formula.error("a formula is text; start it with `formula: |`, then write one statement a line")
     if formula.joined:
         raise formula.error("YAML joins these lines; start a formula of several lines with `formula: |`")
-    results, checks = read_formula(Evaluator(shared, Source(formula), signature.values), signature.outputs)
+    evaluator = Evaluator(shared, Source(formula), signature.values)
+    results, checks, names = read_formula(evaluator, signature.outputs)
     return Op(
         name=name,
         doc=_doc(fields),
         formula=formula.content.strip(),
         location=formula.locate(0, 0),
         order=_order(fields),
-        forward=Program("forward", {}, signature.inputs, results, checks, shared.names),
+        forward=Program("forward", {}, signature.inputs, results, checks, names),
         differentiable=tuple(signature.differentiable),
         declarations=signature.declarations,
         sizes=tuple(signature.sizes),

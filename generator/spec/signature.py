@@ -12,10 +12,12 @@ from ..ir.binding import positions
 from ..ir.nodes import BATCH, DATA, Argument, Constant, Kind, Node, Parameter, indices_for, walk
 from ..ir.program import Attribute, Quoted
 from .checks import collect_checks, without_checks
-from .document import Items, Text, Value
+from .document import MISPLACED_MARK, Items, Text, Value
 from .expressions import BUILT_IN_CONSTANTS, Evaluator, Shared
+from .powers import as_integer
 from .syntax import Source
-from .variables import Cells, Input, NotStaticError, Variable
+from .unrolling import NotStaticError
+from .variables import LARGEST_SIZE, Cells, Input, Variable
 
 _KINDS: dict[str, Kind] = {"float": "real", "int": "int", "bool": "bool"}
 _ARRAY = re.compile(r"\s*(?P<kind>\w+)\s*(?:\[(?P<shape>.*)\])?\s*(?:@\s*(?P<mark>\w*))?\s*", re.DOTALL)
@@ -55,8 +57,8 @@ class Signature:
             self._bind_sizes(text)
         declared = [self._attribute(name, _split_default(text)[0]) for name, text in attributes.items()]
         for name, text in sizes.items():
-            self.own[name] = self._size(Source(text), Source(text).expression())
-            shared.names.setdefault(without_checks(self._evaluate(text)), name)
+            self.own[name] = size = self._size(Source(text), Source(text).expression())
+            shared.names.setdefault(size, name)
         self.attributes = tuple(
             self._with_default(each, attributes[each.name], declared) for each in declared
         )
@@ -82,9 +84,11 @@ class Signature:
         return name
 
     def _evaluate(self, text: Text, node: ast.expr | None = None) -> Node:
-        source = Source(text)
+        evaluator = Evaluator(self.shared, Source(text), self.values)
+        node = node or evaluator.source.expression()
+        evaluator.check(node)
         try:
-            value = Evaluator(self.shared, source, self.values).evaluate(node or source.expression())
+            value = evaluator.evaluate(node)
         except NotStaticError:
             raise text.error("this value must be known at build time") from None
         if value.traits & DATA:
@@ -93,7 +97,7 @@ class Signature:
         return without_checks(value)
 
     def _size(self, source: Source, node: ast.expr) -> Node:
-        size = self._evaluate(source.text, node)
+        size = without_checks(as_integer(self._evaluate(source.text, node), source.locate(node)))
         if size.kind != "int":
             raise source.error(node, "a size must be an integer; divide with `//`, or round with `int()`")
         return size
@@ -101,6 +105,8 @@ class Signature:
     def _shape(self, text: Text) -> tuple[re.Match[str], Source | None, list[ast.expr]]:
         declaration = _split_default(text)[0]
         match = _ARRAY.fullmatch(declaration.content)
+        if text.content.lstrip().startswith("@"):
+            raise text.error(MISPLACED_MARK)
         if not match:
             raise text.error("expected a type such as `float[N, 3]`, then `@Diff`, then `= default`")
         if match["shape"] is None:
@@ -141,8 +147,8 @@ class Signature:
             if isinstance(axis, ast.Constant) and axis.value is Ellipsis:
                 raise source.error(axis, "`...` must come first in a shape")
             shape.append(Quoted(ast.unparse(axis), size := self._size(source, axis)))
-            if isinstance(size, Constant) and not 0 <= size.value < 2**62:
-                raise source.error(axis, f"{size.value} is not a possible size")
+            if isinstance(size, Constant) and not 0 <= size.value < LARGEST_SIZE:
+                raise source.error(axis, f"`{ast.unparse(axis)}` is not a possible size")
         self.declarations[name] = tuple(shape)
         indices = indices_for(
             [BATCH.extent] * batched + [axis.value for axis in shape if isinstance(axis.value, Node)]
@@ -168,6 +174,8 @@ class Signature:
         if text.content.lower() in _TRUTHS and text.content not in self.values:
             node = ast.Constant(text.content.lower() == "true")
         value = self._evaluate(text, node)
+        if kind == "int":
+            value = without_checks(as_integer(value, text.location))
         if widest([value.kind, kind]) != kind and not (kind == "bool" and isinstance(value, Constant)):
             raise text.error(f"this default is not {'an integer' if kind == 'int' else '`true` or `false`'}")
         return convert(value, kind)
@@ -188,11 +196,11 @@ class Signature:
             self.own[name] = Cells.of(name, [len(elements)], elements)
             return Attribute(name, "ints", elements)
         if match := re.fullmatch(r"axis\s*\(\s*(\w+)\s*\)", text.content):
-            if Parameter.size(match[1]) not in self.sizes:
-                raise text.error(f"`axis({match[1]})` needs an input declared `float[..., {match[1]}]`")
-            return Attribute(name, "axis", (), axis_size=match[1])
+            return Attribute(name, "axis", (), axis_size=text.part(*match.span(1)).name("a size"))
         choices = tuple(choice.strip().strip("\"'") for choice in text.content.split("|"))
         if len(choices) > 1 and all(re.fullmatch(r"[\w.+-]+", choice) for choice in choices):
+            if len(set(choices)) < len(choices):
+                raise text.error("a choice is listed twice")
             self.own[name] = parameter = Parameter.attribute(name, "int", choices=choices)
             return Attribute(name, "choice", (parameter,))
         if "@" in text.content:
@@ -262,7 +270,7 @@ class Signature:
 
     def _check_generated_names(self, outputs: dict[str, Text]) -> None:
         with_gradient = {*outputs, *(array.name for array in self.differentiable)}
-        for name in (each.name for each in (*self.inputs, *self.attributes, *self.outputs)):
+        for name in (each.name for group in (self.inputs, self.attributes, self.outputs) for each in group):
             stem = name
             while stem.startswith("d_"):
                 stem = stem[2:]

@@ -1,17 +1,18 @@
 """One statement of a formula: what it defines, and the range of each of its indices."""
 
 import ast
-from collections.abc import Collection
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ..errors import suggestion
+from ..errors import counted, suggestion
 from ..ir.algebra import integer
 from ..ir.nodes import DATA, Constant, Node
 from .checks import without_checks
-from .expressions import Evaluator, list_shape
+from .expressions import Evaluator
 from .generators import lone_subscripts
+from .lists import list_elements, list_shape
 from .syntax import Source, names_in, subscripted
-from .variables import Variable
+from .variables import LARGEST_SIZE, Variable
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,13 @@ class Statement:
     sizes: tuple[ast.expr | None, ...]
     value: ast.expr
     adds: bool
+
+    def element(self, subscripts: Sequence[Node]) -> ast.expr:
+        """The entry of the statement's list that the trailing subscripts pick."""
+        value = self.value
+        for subscript in subscripts[len(self.subscripts) :]:
+            value = list_elements(value)[subscript.detail]
+        return value
 
 
 @dataclass(frozen=True)
@@ -57,15 +65,19 @@ def read_statement(source: Source, node: ast.stmt) -> Statement:
 
 
 def find_ranges(
-    evaluator: Evaluator, statement: Statement, declared: tuple[Node, ...] | None, scalars: Collection[str]
+    evaluator: Evaluator,
+    statement: Statement,
+    declared: tuple[Node, ...] | None,
+    defined: Mapping[str, Sequence[Statement]],
 ) -> Ranges:
-    """`declared` is the shape if it is known already. `scalars` are the formula's other single values."""
+    """`declared` is the shape if it is known already. `defined` holds the whole formula, by name."""
     source, name = evaluator.source, statement.name
     listed = tuple(map(integer, list_shape(source, statement.value)))
     if declared is not None and len(declared) != len(statement.subscripts) + len(listed):
         given = len(statement.subscripts) + len(listed)
         raise source.error(
-            statement.node, f"`{name}` has {len(declared)} axes, but this statement gives it {given}"
+            statement.node,
+            f"`{name}` has {counted(len(declared), 'axis', 'axes')}, but this statement gives it {given}",
         )
     sizes = [None if size is None else _size(evaluator, size) for size in statement.sizes]
     for size, expected in zip([*sizes, *listed], declared or (), strict=False):
@@ -73,11 +85,14 @@ def find_ranges(
             raise source.error(statement.node, f"this statement's sizes differ from the shape of `{name}`")
 
     indices: dict[str, Node] = {}
-    for use in _index_names(evaluator, statement, scalars):
+    sides = [statement.value, *statement.subscripts]
+    uses = _index_names(evaluator, statement, defined)
+    for side in sides:
+        evaluator.check_names(side, {*defined, *(use.id for use in uses)})
+    for use in uses:
         axes = [axis for axis, each in enumerate(statement.subscripts) if getattr(each, "id", None) == use.id]
         written = [size for axis in axes if (size := sizes[axis])]
         of_target = [declared[axis] for axis in axes] if declared else []
-        sides = [statement.value, *statement.subscripts]
         read = (extent for side in sides for _, _, extent in lone_subscripts(evaluator, side, use.id))
         extent = next(iter(written or of_target), None) or _agreed(evaluator, use, list(read))
         indices[use.id] = extent
@@ -92,11 +107,12 @@ def find_ranges(
 
 
 def _size(evaluator: Evaluator, node: ast.expr) -> Node:
+    evaluator.check_names(node, ())
     size = without_checks(evaluator.integer(node, "a size"))
     if size.free or (size.traits & DATA):
         raise evaluator.source.error(node, "a size may use only sizes, constants and attrs")
-    if isinstance(size, Constant) and size.value < 0:
-        raise evaluator.source.error(node, "a size cannot be negative")
+    if isinstance(size, Constant) and not 0 <= size.value < LARGEST_SIZE:
+        raise evaluator.source.error(node, f"`{ast.unparse(node)}` is not a possible size")
     return size
 
 
@@ -112,7 +128,9 @@ def _agreed(evaluator: Evaluator, use: ast.Name, extents: list[Node]) -> Node:
     return extents[0]
 
 
-def _index_names(evaluator: Evaluator, statement: Statement, scalars: Collection[str]) -> list[ast.Name]:
+def _index_names(
+    evaluator: Evaluator, statement: Statement, defined: Mapping[str, Sequence[Statement]]
+) -> list[ast.Name]:
     if not statement.adds:
         uses: dict[str, ast.Name] = {}
         for each in statement.subscripts:
@@ -123,6 +141,7 @@ def _index_names(evaluator: Evaluator, statement: Statement, scalars: Collection
         return list(uses.values())
     sides = [*statement.subscripts, statement.value]
     arrays = {id(node.value) for side in sides for node in ast.walk(side) if isinstance(node, ast.Subscript)}
+    scalars = {name for name, (first, *_) in defined.items() if not first.subscripts}
     bare = [
         use for side in sides for use in names_in(side) if id(use) not in arrays and use.id not in scalars
     ]

@@ -1,6 +1,7 @@
 """Formulas as Python syntax trees. They are parsed and never run."""
 
 import ast
+import re
 import warnings
 from fractions import Fraction
 
@@ -16,14 +17,14 @@ class Source:
 
     def __init__(self, text: Text) -> None:
         self.text = text
-        self.written = text.content.split("\n")
+        self.written = re.split("\r\n|[\r\n]", text.content.replace("\xa0", " "))
         self.parsed = [line.replace("^", "**").encode(errors="replace") for line in self.written]
 
     def statements(self) -> list[ast.stmt]:
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                tree = ast.parse(self.text.content.replace("^", "**").replace("\xa0", " "))
+                tree = ast.parse("\n".join(self.written).replace("^", "**"))
         except SyntaxError as error:
             location = self._locate((error.lineno or 1) - 1, (error.offset or 1) - 1)
             raise SpecError(location, f"syntax error: {error.msg}") from None

@@ -6,31 +6,18 @@ along any other it is an expression of an index, and reading it substitutes the 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 from ..ir.algebra import convert, equal, integer, select, widest
 from ..ir.binding import load, positions, read_whole, substitute, table
 from ..ir.cost import EXPENSIVE, cost_of, is_large
 from ..ir.nodes import BATCH, Argument, Constant, Index, Kind, Node, is_call, walk
+from .unrolling import NotStaticError, is_static
 
 Position = tuple[int, ...]
-MOST_STATIC_VALUES = 4096
-
-
-class NotStaticError(Exception):
-    """Asks whoever made these indices to unroll them and start again."""
-
-    def __init__(self, indices: Iterable[Index]) -> None:
-        self.indices = frozenset(indices)
-
-
-def is_static(node: Node) -> bool:
-    """Whether unrolling would make the node a constant."""
-    extents = [index.extent for index in node.free]
-    return not node.traits and all(
-        isinstance(extent, Constant) and extent.value <= MOST_STATIC_VALUES for extent in extents
-    )
+LARGEST_SIZE = 2**62
 
 
 @dataclass
@@ -98,10 +85,8 @@ class Cells(Variable):
     def _is_worth_storing(self, value: Node) -> bool:
         if not value.traits or is_call(value, "checked") or is_large(value.free, self.arguments):
             return False
-        cost = 0
-        for node in walk([value], lambda node: bool(node.free) and cost < EXPENSIVE):
-            cost += cost_of(node)
-        return cost >= EXPENSIVE
+        costs = map(cost_of, walk([value], lambda node: bool(node.free)))
+        return any(total >= EXPENSIVE for total in accumulate(costs))
 
 
 def _filled(known: Sequence[int | None], rest: Position) -> Position:

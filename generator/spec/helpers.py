@@ -1,0 +1,57 @@
+"""The `functions` of a spec."""
+
+import ast
+import graphlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from .document import Text, Value
+from .syntax import Source
+
+
+@dataclass(frozen=True)
+class Helper:
+    parameters: tuple[str, ...]
+    source: Source
+    body: ast.expr
+
+
+def read_helpers(entries: Sequence[tuple[Text, Value]]) -> dict[str, Helper]:
+    helpers: dict[str, Helper] = {}
+    for key, value in entries:
+        name, helper = _read_helper(key, value.text("a function's body"))
+        if helpers.setdefault(name, helper) is not helper:
+            raise key.error(f"the function `{name}` is defined twice")
+    _refuse_recursion(helpers)
+    return helpers
+
+
+def _read_helper(key: Text, body: Text) -> tuple[str, Helper]:
+    match Source(key).expression():
+        case ast.Call(ast.Name(name), arguments, []) if all(isinstance(each, ast.Name) for each in arguments):
+            parameters = tuple(ast.unparse(each) for each in arguments)
+            if len(set(parameters)) == len(parameters):
+                source = Source(body)
+                return name, Helper(parameters, source, source.expression())
+    raise key.error("a function is declared as `name(a, b): expression`, with distinct parameters")
+
+
+def _refuse_recursion(helpers: Mapping[str, Helper]) -> None:
+    calls = {
+        name: {
+            node.func.id: node
+            for node in ast.walk(helper.body)
+            if isinstance(node, ast.Call)
+            and isinstance(node.func, ast.Name)
+            # A helper called `max` does not hide the reduction.
+            and not any(isinstance(argument, ast.GeneratorExp) for argument in node.args)
+        }
+        for name, helper in helpers.items()
+    }
+    try:
+        graphlib.TopologicalSorter(calls).prepare()
+    except graphlib.CycleError as error:
+        called, caller = error.args[1][:2]
+        through = "" if called == caller else f" through `{called}`"
+        message = f"`{caller}` calls itself{through}; functions cannot be recursive"
+        raise helpers[caller].source.error(calls[caller][called], message) from None
