@@ -31,6 +31,15 @@ class Draw:
         return self.generator.integers(stop, size=shape)
 
 
+def rounded(array: NDArray[numpy.float32], bits: int) -> NDArray[numpy.float32]:
+    """Rounded down to a multiple of 2**-bits.
+
+    Short sums and products of such numbers are exact, so float32 and the reference take the same side
+    of a kink.
+    """
+    return numpy.floor(array * 2**bits) / 2**bits
+
+
 @dataclass(frozen=True)
 class Case:
     """An op, its arguments, and the same op as a user of PyTorch or JAX would write it."""
@@ -51,6 +60,8 @@ class Case:
     # The float inputs that are not `@Diff`.
     without_gradient: tuple[str, ...] = ()
     # Constants that the peers keep on the device, as a module keeps its buffers.
-    tables: Mapping[str, NDArray[numpy.float64]] = field(default_factory=dict)
+    tables: Mapping[str, Array] = field(default_factory=dict)
+    # By name, how to turn an integer input into the form that the peers prefer. This is not timed.
+    for_peers: Mapping[str, Callable[[Array], Array]] = field(default_factory=dict)
     # Peers that do not take part.
     skip: tuple[str, ...] = ()

@@ -20,7 +20,7 @@ def ours(problem: Problem, pass_name: str, device: str, interface: str) -> Call:
 
 def eager(problem: Problem, pass_name: str, device: str, precision: torch.dtype = torch.float32) -> Call:
     library = Torch(device, precision)
-    arguments = problem.arguments_in(library, pass_name)
+    arguments = problem.peer_arguments_in(library, pass_name)
     return Call(partial(problem.peer_passes(library)[pass_name], *arguments), library.wait)
 
 
@@ -35,7 +35,7 @@ def inductor(problem: Problem, pass_name: str, device: str) -> Call:
 
 def jitted(problem: Problem, pass_name: str, device: str) -> Call:
     library = Jax(device)
-    arguments = problem.arguments_in(library, pass_name)
+    arguments = problem.peer_arguments_in(library, pass_name)
     return Call(partial(jax.jit(problem.peer_passes(library)[pass_name]), *arguments), library.wait)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import torch
 
-from benchmarks.case import Formula
+from benchmarks.case import Array, Formula
 
 
 class Namespace:
@@ -20,20 +20,35 @@ class Namespace:
         return getattr(self.module, name)
 
 
+def torch_segment_sum(values: Array, ids: Array, count: int, indices_are_sorted: bool = False) -> Array:
+    """`index_add` is the quicker for single numbers, and `scatter_add` has a threaded path for rows."""
+    zeros = values.new_zeros(count, *values.shape[1:])
+    if values.ndim == 1:
+        return zeros.index_add(0, ids, values)
+    return zeros.scatter_add(0, ids.reshape(-1, *[1] * (values.ndim - 1)).expand_as(values), values)
+
+
 TORCH = Namespace(
     torch,
+    # Plain indexing has a slower backward pass.
+    gather=lambda x, index: x.index_select(0, index),
     halves=lambda x: torch.chunk(x, 2, dim=-1),
     log_softmax=lambda x: torch.log_softmax(x, dim=-1),
     normal_cdf=torch.special.ndtr,
+    segment_sum=torch_segment_sum,
+    to_integer=lambda x: x.long(),
     # Indexing each component instead would give the backward pass a zero-filled array per component.
     unstack=torch.unbind,
 )
 
 JAX = Namespace(
     jax.numpy,
+    gather=lambda x, index: x[index],
     halves=lambda x: jax.numpy.split(x, 2, axis=-1),
     log_softmax=jax.nn.log_softmax,
     normal_cdf=jax.scipy.special.ndtr,
     rsqrt=jax.lax.rsqrt,
+    segment_sum=jax.ops.segment_sum,
     softmax=jax.nn.softmax,
+    to_integer=lambda x: x.astype(int),
 )

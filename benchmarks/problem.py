@@ -30,8 +30,11 @@ class Problem:
         ]
 
         forward = list(inputs.values())
+        self.peer_inputs = [
+            case.for_peers[name](array) if name in case.for_peers else array for name, array in inputs.items()
+        ]
         torch = Torch(device)
-        outputs = self.peer_forward(torch)(*map(torch.convert, forward))
+        outputs = self.peer_forward(torch)(*map(torch.convert, self.peer_inputs))
         d_outputs = [draw.normal(*output.shape) for output in outputs]
         d_d_inputs = [
             draw.normal(*array.shape)
@@ -65,6 +68,10 @@ class Problem:
 
     def arguments_in(self, library: Library, pass_name: str) -> list[Array]:
         return [library.convert(array) for array in self.arguments[pass_name]]
+
+    def peer_arguments_in(self, library: Torch | Jax, pass_name: str) -> list[Array]:
+        gradients = self.arguments[pass_name][: -len(self.peer_inputs)]
+        return [library.convert(array) for array in gradients + self.peer_inputs]
 
 
 def by_pass(functions: Sequence[Formula]) -> dict[str, Formula]:

@@ -3,9 +3,30 @@
 from collections.abc import Sequence
 
 from benchmarks.case import Case
-from benchmarks.suites import dimenet, indexed, library, published
+from benchmarks.suites import (
+    dimenet,
+    fields,
+    graphs,
+    library,
+    mechanics,
+    molecules,
+    published,
+    recurrent,
+    stencils,
+)
 
-SUITES = {"dense": [*dimenet.CASES, *library.CASES, *published.CASES], "indexed": indexed.CASES}
+SUITES = {
+    "dense": [dimenet.RADIAL_BASIS, *library.CASES, *published.CASES],
+    "indexed": [
+        dimenet.EDGE_TO_EDGE,
+        *molecules.CASES,
+        *graphs.CASES,
+        *mechanics.CASES,
+        *stencils.CASES,
+        *fields.CASES,
+    ],
+    "recurrent": recurrent.CASES,
+}
 
 
 def select(names: Sequence[str]) -> list[tuple[str, Case]]:
