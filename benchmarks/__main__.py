@@ -66,7 +66,7 @@ def main(
     import numpy
     import torch
 
-    from benchmarks import comparison, contenders, measure, report, results, suites, timing
+    from benchmarks import comparison, contenders, measure, memory, report, results, suites, timing
 
     if device == "cuda":
         if interface == "numpy":
@@ -89,6 +89,7 @@ def main(
         interface or ("torch" if device == "cuda" else "numpy"),
         () if only_ours or earlier else peers or tuple(contenders.PEERS),
         rounds,
+        with_memory=device == "cpu" and recycled and not calls and memory.can_measure(),
     )
     run = results.Run(
         conditions,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import torch
 
-from benchmarks import contenders
+from benchmarks import contenders, memory
 from benchmarks.case import Array, Case
 from benchmarks.comparison import OUR_TOLERANCE, PEER_TOLERANCE, compare
 from benchmarks.libraries import to_numpy
@@ -20,6 +20,7 @@ class Plan:
     interface: str
     peers: tuple[str, ...]
     rounds: int
+    with_memory: bool = False
 
 
 def measure_case(case: Case, size: int, plan: Plan) -> dict[str, PassResult]:
@@ -51,6 +52,10 @@ def measure_pass(problem: Problem, pass_name: str, plan: Plan) -> PassResult:
     start, others_start = time.perf_counter(), other_processes_seconds()
     result.seconds = median_seconds(calls, plan.device, plan.rounds)
     result.other_load = (other_processes_seconds() - others_start) / (time.perf_counter() - start)
+    if plan.with_memory:
+        result.extra_bytes = {
+            name: max(0, memory.peak_bytes(call) - bytes_written) for name, call in calls.items()
+        }
     return result
 
 

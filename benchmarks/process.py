@@ -5,6 +5,7 @@ import os
 
 # Parameters of glibc's `mallopt`.
 M_TRIM_THRESHOLD = -1
+M_MMAP_THRESHOLD = -3
 M_MMAP_MAX = -4
 M_ARENA_MAX = -8
 

@@ -12,13 +12,14 @@ TOLERABLE_LOAD = 0.1
 def heading(run: Run, unit: str) -> str:
     conditions = run.conditions
     versions = ", ".join(f"{name} {version}" for name, version in run.versions.items())
-    columns = ["op", "size", "pass", *CONTENDERS, "floor", "ratio"]
+    columns = ["op", "size", "pass", *CONTENDERS, "floor", "ratio", *(f"{name} MB" for name in CONTENDERS)]
     return (
         f"Median times in {unit}, float32, on {conditions.device} with {conditions.threads} threads and the "
         f"{conditions.allocator} allocator. Ours is called with {run.interface} arrays. {versions}.\n"
         f"The floor is the time to move a pass's arguments and results at the copy bandwidth, "
         f"{run.copy_bandwidth / 1e9:.1f} GB/s. A pass that fits in the cache can beat it.\n"
-        f"The ratio is the fastest peer's time over ours.\n\n"
+        f"The ratio is the fastest peer's time over ours.\n"
+        f"MB is the peak memory beyond arguments and results. It needs the CPU and the recycling allocator.\n\n"
         f"{row(columns)}\n|---|--:|---|{'--:|' * (len(columns) - 3)}"
     )
 
@@ -26,13 +27,19 @@ def heading(run: Run, unit: str) -> str:
 def case_rows(run: Run, name: str, unit: str) -> str:
     case = run.cases[name]
     rows = [
-        [name, f"{case.size:,}", pass_name, *time_cells(run, result, unit), ratio_text(result.ratio)]
+        [
+            name,
+            f"{case.size:,}",
+            pass_name,
+            *time_cells(run, result, unit),
+            ratio_text(result.ratio),
+            *memory_cells(result),
+        ]
         for pass_name, result in case.passes.items()
     ]
     if case.ratio is not None:
-        rows.append(
-            [f"**{name}**", "", "**step**", *[""] * len(CONTENDERS), "", f"**{ratio_text(case.ratio)}**"]
-        )
+        blanks = [""] * len(CONTENDERS)
+        rows.append([f"**{name}**", "", "**step**", *blanks, "", f"**{ratio_text(case.ratio)}**", *blanks])
     return "\n".join(map(row, rows))
 
 
@@ -65,6 +72,11 @@ def time_cells(run: Run, result: PassResult, unit: str) -> list[str]:
     cells = dict.fromkeys(result.unavailable, "n/a")
     cells |= {name: time_text(seconds, unit) for name, seconds in result.seconds.items()}
     return [*(cells.get(name, "") for name in CONTENDERS), time_text(run.floor_seconds(result), unit)]
+
+
+def memory_cells(result: PassResult) -> list[str]:
+    cells = {name: f"{count / 1e6:.1f}" for name, count in result.extra_bytes.items()}
+    return [cells.get(name, "") for name in CONTENDERS]
 
 
 def time_text(seconds: float, unit: str) -> str:

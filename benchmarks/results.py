@@ -27,6 +27,8 @@ class PassResult:
     unavailable: dict[str, str] = field(default_factory=dict)
     # How many cores other processes kept busy during the timing.
     other_load: float = 0
+    # By contender, the peak memory beyond the arguments and results. Empty where it cannot be measured.
+    extra_bytes: dict[str, int] = field(default_factory=dict)
 
     @property
     def peer_seconds(self) -> dict[str, float]:
@@ -109,7 +111,7 @@ def summarise(cases: dict[str, CaseResult]) -> SuiteSummary:
 
 
 class EarlierPeers:
-    """The peers' times in a saved run."""
+    """The peers' times and memory in a saved run."""
 
     def __init__(self, path: Path, conditions: Conditions) -> None:
         document = json.loads(path.read_text())
@@ -124,3 +126,4 @@ class EarlierPeers:
             for pass_name, result in case.passes.items():
                 result.seconds = earlier["passes"][pass_name]["seconds"] | result.seconds
                 result.unavailable = earlier["passes"][pass_name]["unavailable"]
+                result.extra_bytes = earlier["passes"][pass_name].get("extra_bytes", {}) | result.extra_bytes

@@ -35,11 +35,48 @@ def test_a_case_runs_and_its_peers_can_be_reused(tmp_path: Path) -> None:
     passes = json.loads(saved.read_text())["cases"]["mish"]["passes"]
     assert [result["bytes_moved"] for result in passes.values()] == [2 * 1600, 3 * 1600, 5 * 1600]
     assert all(result["seconds"].keys() == {"ours", "eager", "jax"} for result in passes.values())
+    assert all(result["extra_bytes"].keys() == {"ours", "eager", "jax"} for result in passes.values())
 
     second = run_small_case("--peers-from", saved)
     assert second.returncode == 0, second.stderr
     assert "Worst pass: mish." in second.stdout
     assert "not one-run" in second.stdout
+
+
+def test_peak_memory_sees_through_recycling_and_pools() -> None:
+    script = """
+from benchmarks import process
+assert process.recycle_memory()
+import adjgen, numpy
+from functools import partial
+from benchmarks import memory, timing
+
+def one_after_another():
+    for megabytes in (10, 40, 20, 30):
+        numpy.ones(megabytes * 10**6, numpy.uint8)
+
+# Scattered before it is gathered, `total` has to be kept in the workspace.
+op = adjgen.loads('''
+ops:
+  totals:
+    inputs:
+      x: float[N]
+      index: int[N]
+    outputs:
+      y: float[N]
+    formula: |
+      total[index[n]:N] += x[n]
+      y[n] = total[index[n]]
+''').totals
+for run in partial(one_after_another), partial(op, numpy.ones(10**6), numpy.arange(10**6)):
+    run()
+    print(memory.peak_bytes(timing.Call(run, lambda results: None)) / 1e6)
+"""
+    process = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
+    assert process.returncode == 0, process.stderr
+    temporaries, result_and_workspace = map(float, process.stdout.split())
+    assert temporaries == pytest.approx(40, abs=2)
+    assert result_and_workspace > 8 + 8 - 2
 
 
 @pytest.mark.parametrize(

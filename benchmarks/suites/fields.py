@@ -77,7 +77,7 @@ CASES = [
     Case(
         "hash_grid",
         BENCHMARK_SPECS / "fields.yaml",
-        size=32_768,
+        size=16_384,
         arguments=lambda draw, points: {
             "point": rounded(draw.uniform(0, 1, points, 3), bits=13),
             "table": draw.normal(LEVELS, 2**16, 2),
