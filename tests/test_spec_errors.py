@@ -60,6 +60,7 @@ YAML = [
     (spec(top='doc: "\\U▸FFFFFFFF"'), "too large"),
     (spec(top="doc: ▸*missing"), "undefined alias"),
     ("doc: ▸&self [*self]", "nest at most 32"),
+    (spec(top="▸```yaml"), "belongs to Markdown"),
     (spec() + "▸---\nops:\n", "single document"),
 ]
 
@@ -131,6 +132,7 @@ FORMULAS = [
     (spec("y[i] = ▸x[i] & 1"), "takes integers"),
     (spec("y[i] = ▸x[i] @ x[i]"), "`sum` over an index"),
     (spec("y[i] = ▸1e99999"), "out of range"),
+    (spec("y[i] = ▸0x" + "f" * 5000), "too large"),
     (spec("y[i] = ▸sqr(x[i])"), "unknown function `sqr`; did you mean `sqrt`?"),
     (spec("y[i] = ▸np.exp(x[i])"), "did you mean `exp`?"),
     (spec("y[i] = ▸exp"), "call it as `exp(...)`"),
@@ -219,6 +221,19 @@ def test_a_recurrence_has_the_kind_of_its_step(step, kind):
     assert [state.kind for state in states_below(op.forward.roots)] == [kind]
 
 
+def test_a_later_statement_takes_its_range_from_an_earlier_one():
+    formula = "before[t:N, j] = h[t-1, j] if t > 0 else x[j]\nh[t, j] = sin(before[t, j])\ny[i] = h[i, i]"
+    (op,) = read_module(spec(formula), "good.yaml").ops
+    (state,) = states_below(op.forward.roots)
+    assert [index.extent.name for index in state.indices] == ["N", "N"]
+
+
+def test_a_recurrence_is_unrolled_where_a_function_needs_it():
+    formula = "h[t:N, l:20] = (h[t-1, l] if t > 0 else 0) + jn(l, x[t])\ny[i] = h[i, 3]"
+    (op,) = read_module(spec(formula), "good.yaml").ops
+    assert [state.name for state in states_below(op.forward.roots)] == ["h_3"]
+
+
 @pytest.mark.parametrize(
     ("formula", "meaning"),
     [
@@ -234,3 +249,9 @@ def test_a_recurrence_has_the_kind_of_its_step(step, kind):
 def test_what_is_not_a_mistake(formula, meaning):
     first, second = (read_module(spec(text), "good.yaml").ops[0] for text in (formula, meaning))
     assert first.forward.roots == second.forward.roots
+
+
+def test_a_size_refuses_a_negative_exponent():
+    op = adjgen.loads(spec("y[i] = 1", y="float[N // 3**level]", keys="attrs:\n  level: int\norder: 0")).f
+    with pytest.raises(ValueError, match=r"no negative exponent in N // 3 \*\* level"):
+        op([1.0], [1], level=-1)

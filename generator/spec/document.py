@@ -96,6 +96,7 @@ def read_document(source: bytes | str, file: str) -> Value:
     if len(source) > MOST_BYTES:
         raise SpecError(start, f"a spec may hold at most {MOST_BYTES:,} bytes")
     text = source.removeprefix("\ufeff") if isinstance(source, str) else _decode(source, file)
+    text = text.replace("\xa0", " ")  # web pages indent with no-break spaces
     reader = _Reader(file, text)
     try:
         loader = yaml.BaseLoader(text)
@@ -143,6 +144,8 @@ class _Reader:
         before = location.source_line[: location.column - 1]
         if "'\\t'" in problem or re.match(r" *\t", location.source_line):
             message = "YAML does not allow a tab here; use spaces"
+        elif location.source_line.startswith("```"):
+            message = "this line belongs to Markdown, not to the spec; remove it"
         elif "'@'" in problem:
             message = MISPLACED_MARK
         elif "flow" in context or (in_flow and "next token" in context):

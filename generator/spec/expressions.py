@@ -84,8 +84,8 @@ class Evaluator:
             raise self.source.error(node, f"an op may unroll to at most {MOST_OPERATIONS:,} operations")
         try:
             return self._evaluate(node)
-        except OverflowError:
-            raise self.source.error(node, "this integer is too large; write it with floats") from None
+        except (OverflowError, ValueError):  # the second is Python's limit on an integer's digits
+            raise self.source.error(node, "this number is too large to hold exactly") from None
 
     def _evaluate(self, node: ast.expr) -> Node:
         match node:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING
 
 from ..ir.algebra import add, call, checked, integer, less, less_equal, multiply, select, subtract
@@ -107,7 +107,9 @@ def _bound_by_use(evaluator: Evaluator, node: ast.GeneratorExp, name: str, count
     )
 
 
-def lone_subscripts(evaluator: Evaluator, root: ast.AST, name: str) -> Iterator[tuple[str, ast.expr, Node]]:
+def lone_subscripts(
+    evaluator: Evaluator, root: ast.AST, name: str, ignored: Collection[str] = ()
+) -> Iterator[tuple[str, ast.expr, Node]]:
     """Where an index stands alone as a subscript: the array, the subscript and the axis's size."""
     pending = [root]
     while pending:
@@ -121,7 +123,8 @@ def lone_subscripts(evaluator: Evaluator, root: ast.AST, name: str) -> Iterator[
             lone = [
                 axis for axis, each in enumerate(subscripts) if isinstance(each, ast.Name) and each.id == name
             ]
-            variable = evaluator.values.get(base.id) if lone and isinstance(base, ast.Name) else None
+            is_wanted = lone and isinstance(base, ast.Name) and base.id not in ignored
+            variable = evaluator.values.get(ast.unparse(base)) if is_wanted else None
             if isinstance(variable, Variable):
                 yield from (
                     (variable.name, subscripts[a], variable.shape[a]) for a in lone if a < len(variable.shape)

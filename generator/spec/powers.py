@@ -17,7 +17,7 @@ from .unrolling import NotStaticError, is_static
 
 _BITS = 64
 _KEEP_INTEGERS = ("add", "subtract", "multiply", "negate", "abs", "maximum", "minimum", "select", "checked")
-_NEGATIVE = Fault("IndexError", "the exponent of a power that is used as an integer is negative")
+NEGATIVE_EXPONENT = Fault("IndexError", "a power that is used as an integer has a negative exponent")
 
 
 def integer_power(base: Node, exponent: Node) -> Node:
@@ -71,7 +71,7 @@ def as_integer(root: Node, location: Location) -> Node:
         elif is_call(node, "to_real"):
             whole[node] = operands[0]
         elif is_call(node, "select") and _is_integer_pow(operands[1]) and operands[2].kind == "int":
-            whole[node] = checked(operands[2], negation(operands[0]), (_NEGATIVE, location))
+            whole[node] = checked(operands[2], negation(operands[0]), (NEGATIVE_EXPONENT, location))
             has_power = True
         elif isinstance(node, Call) and node.name in _KEEP_INTEGERS:
             if any(operand.kind == "real" for operand in operands):

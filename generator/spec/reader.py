@@ -61,6 +61,8 @@ def _limits_at(key: Text) -> Iterator[None]:
         yield
     except RecursionError:
         raise key.error(f"`{key.content}` has too long a chain of definitions") from None
+    except OverflowError:
+        raise key.error(f"`{key.content}` computes a number that is too large to hold exactly") from None
     except NotStaticError:
         raise key.error(f"`{key.content}` needs a value at build time that is not known then") from None
 

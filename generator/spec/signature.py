@@ -9,12 +9,13 @@ from typing import Literal
 from ..errors import suggestion
 from ..ir.algebra import convert, widest
 from ..ir.binding import positions
+from ..ir.logic import negation
 from ..ir.nodes import BATCH, DATA, Argument, Constant, Kind, Node, Parameter, indices_for, walk
 from ..ir.program import Attribute, Quoted
 from .checks import collect_checks, without_checks
 from .document import MISPLACED_MARK, Items, Text, Value
 from .expressions import BUILT_IN_CONSTANTS, Evaluator, Shared
-from .powers import as_integer
+from .powers import NEGATIVE_EXPONENT, as_integer
 from .syntax import Source
 from .unrolling import NotStaticError
 from .variables import LARGEST_SIZE, Cells, Input, Variable
@@ -41,6 +42,7 @@ class Signature:
         self.sizes: list[Parameter] = []
         self.declarations: dict[str, tuple[Quoted, ...]] = {}
         self.differentiable: list[Argument] = []
+        self.requires: tuple[Quoted, ...] = ()
 
         inputs, attributes, sizes, outputs = (
             {
@@ -62,7 +64,7 @@ class Signature:
         self.attributes = tuple(
             self._with_default(each, attributes[each.name], declared) for each in declared
         )
-        self.requires = tuple(self._conditions(fields["requires"])) if "requires" in fields else ()
+        self.requires += tuple(self._conditions(fields["requires"])) if "requires" in fields else ()
         self.inputs = tuple(self._array(name, text, is_input=True) for name, text in inputs.items())
         self.outputs = tuple(self._array(name, text, is_input=False) for name, text in outputs.items())
         for array in self.inputs:
@@ -84,6 +86,9 @@ class Signature:
         return name
 
     def _evaluate(self, text: Text, node: ast.expr | None = None) -> Node:
+        return without_checks(self._with_checks(text, node))
+
+    def _with_checks(self, text: Text, node: ast.expr | None) -> Node:
         evaluator = Evaluator(self.shared, Source(text), self.values)
         node = node or evaluator.source.expression()
         evaluator.check(node)
@@ -94,13 +99,17 @@ class Signature:
         if value.traits & DATA:
             raise text.error("a sum over a size, or a lookup by one, belongs in the formula")
         collect_checks([(value, ())])
-        return without_checks(value)
+        return value
 
     def _size(self, source: Source, node: ast.expr) -> Node:
-        size = without_checks(as_integer(self._evaluate(source.text, node), source.locate(node)))
+        size = as_integer(self._with_checks(source.text, node), source.locate(node))
         if size.kind != "int":
             raise source.error(node, "a size must be an integer; divide with `//`, or round with `int()`")
-        return size
+        for check in collect_checks([(size, ())]):
+            if check.fault is NEGATIVE_EXPONENT:
+                text = f"no negative exponent in {ast.unparse(node)}"
+                self.requires += (Quoted(text, negation(check.failure)),)
+        return without_checks(size)
 
     def _shape(self, text: Text) -> tuple[re.Match[str], Source | None, list[ast.expr]]:
         declaration = _split_default(text)[0]

@@ -1,7 +1,7 @@
 """One statement of a formula: what it defines, and the range of each of its indices."""
 
 import ast
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..errors import counted, suggestion
@@ -89,13 +89,20 @@ def find_ranges(
     uses = _index_names(evaluator, statement, defined)
     for side in sides:
         evaluator.check_names(side, {*defined, *(use.id for use in uses)})
+    later = list(defined)[list(defined).index(name) :]
+
+    def read(use: ast.Name, ignored: Collection[str]) -> list[Node]:
+        return [
+            extent for side in sides for _, _, extent in lone_subscripts(evaluator, side, use.id, ignored)
+        ]
+
     for use in uses:
         axes = [axis for axis, each in enumerate(statement.subscripts) if getattr(each, "id", None) == use.id]
         written = [size for axis in axes if (size := sizes[axis])]
         of_target = [declared[axis] for axis in axes] if declared else []
-        read = (extent for side in sides for _, _, extent in lone_subscripts(evaluator, side, use.id))
-        extent = next(iter(written or of_target), None) or _agreed(evaluator, use, list(read))
-        indices[use.id] = extent
+        given_extent = next(iter(written or of_target), None)
+        # A later array is asked last, since its own range may come from this one.
+        indices[use.id] = given_extent or _agreed(evaluator, use, read(use, later) or read(use, ()))
 
     shape = []
     for axis, subscript in enumerate(statement.subscripts):

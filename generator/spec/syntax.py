@@ -17,7 +17,7 @@ class Source:
 
     def __init__(self, text: Text) -> None:
         self.text = text
-        self.written = re.split("\r\n|[\r\n]", text.content.replace("\xa0", " "))
+        self.written = re.split("\r\n|[\r\n]", text.content)
         self.parsed = [line.replace("^", "**").encode(errors="replace") for line in self.written]
 
     def statements(self) -> list[ast.stmt]:
