@@ -4,9 +4,7 @@ import hashlib
 import importlib
 import importlib.util
 import os
-import shutil
 import sys
-import tempfile
 import threading
 from functools import cache
 from pathlib import Path
@@ -14,7 +12,7 @@ from types import ModuleType
 
 from .locations import COMPILER, TEMPLATES
 from .output import write_package
-from .runtime.cache import cache_directory
+from .runtime.cache import cached_file
 from .sources import ModulePath, Spec, find_specs, is_module_name
 
 _lock = threading.RLock()
@@ -45,9 +43,7 @@ def _import(specs: dict[ModulePath, Spec], name: str) -> ModuleType:
     package = f"adjgen_{hashlib.sha256(content.encode()).hexdigest()[:24]}"
     with _lock:
         if package not in sys.modules:
-            folder = cache_directory() / "packages" / package
-            if not (folder / "__init__.py").exists():
-                _build(specs, folder)
+            folder = _cached_package(content, specs)
             found = importlib.util.spec_from_file_location(package, folder / "__init__.py")
             assert found and found.loader
             module = importlib.util.module_from_spec(found)
@@ -56,17 +52,14 @@ def _import(specs: dict[ModulePath, Spec], name: str) -> ModuleType:
         return importlib.import_module(f"{package}.{name}")
 
 
-def _build(specs: dict[ModulePath, Spec], folder: Path) -> None:
-    from .build import generate  # imports SymPy, which a cached package does not need
+def _cached_package(key: str, specs: dict[ModulePath, Spec]) -> Path:
+    def build(folder: Path) -> None:
+        from .build import generate  # imports SymPy, which a cached package does not need
 
-    files = generate(specs)
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    draft = Path(tempfile.mkdtemp(dir=folder.parent))
+        write_package(folder, generate(specs))
+
     try:
-        write_package(draft, files)
-        draft.rename(folder)
+        return cached_file([key], ".package", build)
     except OSError:
-        if not (folder / "__init__.py").exists():  # otherwise another process was quicker
-            raise
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        # A folder, unlike a file, cannot replace the one that a quicker process has published.
+        return cached_file([key], ".package", build)

@@ -46,7 +46,7 @@ def find_specs(paths: Sequence[Path]) -> dict[ModulePath, Spec]:
                     )
             for other, other_file in files.items():
                 if other[: len(module)] == module[: len(other)] and other_file != file:
-                    name = ".".join(min(module, other, key=len))
+                    name = ".".join(module[: len(other)])
                     raise BuildError(
                         f"{other_file} and {file} both need the module name `{name}`; rename one"
                     )

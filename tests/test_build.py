@@ -1,0 +1,239 @@
+"""`adjgen build`, and the ways to get a module without it."""
+
+import importlib
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import adjgen
+import numpy as np
+import pytest
+from adjgen.commands import main
+from click.testing import CliRunner
+
+
+def spec(op, formula="2 * x"):
+    return f"ops:\n  {op}:\n    inputs: {{x: float}}\n    outputs: {{y: float}}\n    formula: y = {formula}\n"
+
+
+def write(files):
+    for name, text in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text, encoding="utf-8")
+
+
+def build(*arguments):
+    return CliRunner().invoke(main, ["build", *(arguments or ["specs"])], catch_exceptions=False)
+
+
+def contents(folder="generated"):
+    paths = Path(folder).rglob("*")
+    return {path.relative_to(folder).as_posix(): path.is_file() and path.read_bytes() for path in paths}
+
+
+def python(code):
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    return result.stdout.strip()
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    folder = tmp_path / "my project"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    write({"specs/plain.yaml": spec("double"), "specs/nested/inner.yml": spec("triple", "3 * x")})
+
+
+def test_layout():
+    write({"specs/.backup/old.yaml": "broken", "specs/notes.txt": "not a spec"})
+    result = build()
+    assert (result.exit_code, result.output) == (0, "Built nested.inner, plain in generated\n")
+    assert {name for name, text in contents().items() if text is not False and "_runtime" not in name} == {
+        ".adjgen-manifest.json",
+        "py.typed",
+        "__init__.py",
+        "plain.py",
+        "_kernels/plain/double.forward.cpp",
+        "_kernels/plain/double.forward.cu",
+        "nested/__init__.py",
+        "nested/inner.py",
+        "_kernels/nested/inner/triple.forward.cpp",
+        "_kernels/nested/inner/triple.forward.cu",
+    }
+
+
+def test_the_package_runs_inside_a_library_without_adjgen():
+    assert build("specs", "-o", "library/kernels").exit_code == 0
+    code = """if True:
+        import sys
+        sys.modules.update(adjgen=None, sympy=None, yaml=None, jinja2=None)
+        from library.kernels import nested, plain
+        print(plain.double([1.0, 2.0]), nested.triple is nested.inner.triple)
+    """
+    assert python(code) == "[2. 4.] True"
+    assert not Path("generated").exists()
+
+
+def test_a_folder_exports_an_op_that_has_the_name_of_its_file():
+    write({"specs/nested/first.yaml": spec("first")})
+    build()
+    assert python("from generated.nested import first; print(first)") == "<op first(x) -> y>"
+
+
+def test_single_files_become_top_level_modules():
+    assert build("specs/nested/inner.yml", "specs/plain.yaml").output == "Built inner, plain in generated\n"
+
+
+def test_a_rebuild_touches_only_what_changed():
+    build()
+    for path in Path("generated").rglob("*"):
+        os.utime(path, (0, 0))
+    write({"specs/plain.yaml": spec("double", "x + x * x")})
+    build()
+    touched = {path.name for path in Path("generated").rglob("*") if path.is_file() and path.stat().st_mtime}
+    assert touched == {".adjgen-manifest.json", "plain.py", "double.forward.cpp", "double.forward.cu"}
+
+
+def test_a_removed_spec_disappears():
+    build()
+    python("import generated.nested")
+    Path("specs/nested/inner.yml").unlink()
+    assert build().exit_code == 0
+    assert [name for name in contents() if "nested" in name] == []
+
+
+def test_other_files_survive():
+    build()
+    mine = {
+        "generated/README.md": "mine",
+        "generated/nested/extra.py": "mine",
+        "generated/_kernels/a.cu": "mine",
+    }
+    write(mine)
+    Path("specs/nested/inner.yml").unlink()
+    assert build().exit_code == 0
+    assert {name: Path(name).read_text() for name in mine} == mine
+
+
+def test_a_file_that_adjgen_did_not_write_is_not_overwritten():
+    write({"generated/plain.py": "mine"})
+    result = build()
+    assert result.exit_code == 1
+    assert "plain.py was not written by adjgen" in result.output
+    assert contents() == {"plain.py": b"mine"}
+
+
+FAILURES = {
+    "a mistake": ({"specs/wrong.yaml": spec("f", "z")}, "wrong.yaml:5:18: unknown name `z`"),
+    "an edit": ({"generated/plain.py": "edited"}, "plain.py was edited by hand"),
+    "a file in a folder's way": (
+        {"specs/zone/a.yaml": spec("f"), "generated/zone": "mine"},
+        "cannot write generated/zone",
+    ),
+    "a name too long for a file": ({"specs/zone.yaml": spec("f" * 300)}, "cannot write"),
+    "a damaged manifest": ({"generated/.adjgen-manifest.json": '{"plain.py": 1}'}, "is damaged"),
+    "no module name": ({"specs/my-ops.yaml": spec("f")}, "`my-ops` cannot name a Python module"),
+    "two suffixes": ({"specs/plain.yml": spec("f")}, "both need the module name `plain`"),
+    "a file and a folder": ({"specs/nested.yaml": spec("f")}, "both need the module name `nested`"),
+    "one op twice in a folder": ({"specs/nested/twin.yaml": spec("triple")}, "also has an op `triple`"),
+}
+
+
+@pytest.mark.parametrize("failure", FAILURES)
+def test_a_failed_build_leaves_the_last_package(failure):
+    files, cause = FAILURES[failure]
+    build()
+    write({"specs/plain.yaml": spec("double", "x * x"), **files})
+    before = contents()
+    result = build()
+    assert result.exit_code == 1
+    assert cause in result.output
+    assert contents() == before
+
+
+def test_a_manifest_cannot_reach_outside_its_folder():
+    build()
+    manifest = Path("generated/.adjgen-manifest.json")
+    Path("generated/plain.py").rename("moved.py")
+    manifest.write_text(manifest.read_text().replace('"plain.py"', '"../moved.py"'))
+    assert build().exit_code == 0
+    assert Path("moved.py").exists()
+
+
+@pytest.mark.parametrize(
+    ("path", "cause"), [("missing", "does not exist"), ("empty", "no .yaml or .yml file")]
+)
+def test_nothing_to_build(path, cause):
+    Path("empty").mkdir()
+    result = build(path)
+    assert result.exit_code != 0
+    assert cause in result.output
+    assert not Path("generated").exists()
+
+
+def test_load_follows_the_text():
+    first = adjgen.load("specs/plain.yaml")
+    assert adjgen.load(Path("specs/plain.yaml")) is first
+    write({"specs/plain.yaml": spec("renamed")})
+    assert adjgen.load("specs/plain.yaml").__all__ == ["renamed"]
+    assert first.double(np.ones(1)) == 2
+
+
+def test_load_of_a_folder():
+    package = adjgen.load("specs")
+    assert package.double is package.plain.double
+    assert package.nested.triple is package.nested.inner.triple
+
+
+def test_load_of_a_missing_file():
+    with pytest.raises(adjgen.BuildError, match=r"missing\.yaml: No such file"):
+        adjgen.load("missing.yaml")
+
+
+def test_loads():
+    assert adjgen.loads(spec("double")).double(np.ones(1)) == 2
+
+
+def test_a_cached_spec_loads_without_sympy():
+    adjgen.load("specs/plain.yaml")
+    code = "import sys, adjgen; print(adjgen.load('specs/plain.yaml').double, 'sympy' in sys.modules)"
+    assert python(code) == "<op double(x) -> y> False"
+
+
+def test_load_with_a_cache_that_cannot_be_written(monkeypatch):
+    # Permissions would not stop root, but nobody can make a folder inside a file.
+    monkeypatch.setenv("ADJGEN_CACHE_DIR", "specs/plain.yaml/cache")
+    assert adjgen.loads(spec("uncached")).uncached(np.ones(1)) == 2
+
+
+def test_load_when_another_process_publishes_first(monkeypatch, tmp_path):
+    monkeypatch.setenv("ADJGEN_CACHE_DIR", str(tmp_path / "cache"))
+    compiler = importlib.import_module("adjgen.build")
+    generate = compiler.generate
+
+    def overtaken(specs):
+        python(f"import adjgen; adjgen.loads({spec('raced')!r})")
+        return generate(specs)
+
+    monkeypatch.setattr(compiler, "generate", overtaken)
+    assert adjgen.loads(spec("raced")).__all__ == ["raced"]
+    assert len(list((tmp_path / "cache").iterdir())) == 1
+
+
+def test_the_library_imports_either_way():
+    import adjgen.ops.activations
+    from adjgen.ops import activations
+    from adjgen.ops.activations import mish
+
+    assert activations is adjgen.ops.activations is sys.modules["adjgen.ops.activations"]
+    assert mish is activations.mish
+
+
+def test_the_library_lists_what_it_has():
+    assert "dimenet" in dir(adjgen.ops)
+    with pytest.raises(AttributeError, match=r"has no `missing`; it has .*dimenet"):
+        _ = adjgen.ops.missing
+    with pytest.raises(ModuleNotFoundError, match=r"adjgen\.ops\.missing"):
+        importlib.import_module("adjgen.ops.missing")
