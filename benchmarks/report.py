@@ -19,7 +19,7 @@ def heading(run: Run, unit: str) -> str:
         f"The floor is the time to move a pass's arguments and results at the copy bandwidth, "
         f"{run.copy_bandwidth / 1e9:.1f} GB/s. A pass that fits in the cache can beat it.\n"
         f"The ratio is the fastest peer's time over ours.\n"
-        f"MB is the peak memory beyond arguments and results. It needs the CPU and the recycling allocator.\n\n"
+        f"MB is the peak memory beyond arguments and results, on the CPU with the recycling allocator.\n\n"
         f"{row(columns)}\n|---|--:|---|{'--:|' * (len(columns) - 3)}"
     )
 
