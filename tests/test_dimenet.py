@@ -1,4 +1,4 @@
-"""DimeNet++'s radial basis against PyTorch Geometric's layers, and under NVIDIA's function names."""
+"""DimeNet++'s ops against PyTorch Geometric's layers, and under NVIDIA's function names."""
 
 import functools
 
@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 import torch
 from against_reference import LIBRARY
+from allocations import peak_bytes
 from numpy.testing import assert_allclose, assert_array_equal
+from test_large_shapes import assert_matches_torch
 
 DIMENET = LIBRARY / "dimenet.yaml"
 RADIAL, SPHERICAL = 6, 7
@@ -97,3 +99,88 @@ def test_nvidias_functions_overwrite_the_outputs_that_come_first():
     second = op.bwd_bwd(*directions, *upstream, *inputs)
     wanted = [second.d_d_rbf, second.d_d_sbf_rad, second.d_w]
     check(cugraph_ops.radial_basis_bwd_bwd, directions + upstream + inputs, wanted)
+
+
+def edge_arrays(edges, channels, basis_size):
+    columns = SPHERICAL * RADIAL
+    return normal(
+        (edges, 3), (edges, columns), (edges, channels), (columns, basis_size), (channels, basis_size), seed=3
+    )
+
+
+def random_triplets(edges, count):
+    """Pairs of different edges, sorted by the second."""
+    random = np.random.default_rng(4)
+    idx_ji = np.sort(random.integers(edges, size=count))
+    return (idx_ji + random.integers(1, edges, size=count)) % edges, idx_ji
+
+
+@functools.cache
+def geometric_harmonics():
+    from torch_geometric.nn.models.dimenet import SphericalBasisLayer
+
+    # The layer spends seconds on simplifying each radial function, and the harmonics need none of them.
+    return SphericalBasisLayer(SPHERICAL, num_radial=1).sph_funcs
+
+
+def geometric_edge_to_edge(vector, sbf_rad, embedding, w_sbf, w_out, idx_kj, idx_ji):
+    """What an interaction block does between its projections down and up."""
+    from torch_geometric.nn.models.dimenet import InteractionPPBlock
+
+    first, second = vector[idx_ji], vector[idx_kj]
+    angle = torch.atan2(torch.linalg.cross(first, second).norm(dim=-1), (first * second).sum(-1))
+    harmonics = torch.stack([function(angle) for function in geometric_harmonics()], dim=1)
+    sbf = sbf_rad[idx_kj] * harmonics.repeat_interleave(RADIAL, dim=1)
+
+    block = InteractionPPBlock(2, *w_out.shape, SPHERICAL, RADIAL, 0, 0, act=lambda x: x).double()
+    aggregated = []
+    block.lin_down.register_forward_hook(lambda *_: embedding)
+    block.lin_up.register_forward_pre_hook(lambda _, arguments: aggregated.extend(arguments))
+    unused = vector.new_zeros(len(vector), 2), vector.new_zeros(len(vector), RADIAL)
+    weights = {"lin_sbf1.weight": w_sbf.T, "lin_sbf2.weight": w_out}
+    torch.func.functional_call(block, weights, (*unused, sbf, idx_kj, idx_ji))
+    return aggregated[0]
+
+
+@pytest.mark.parametrize(("edges", "triplets", "channels", "basis_size"), [(70, 301, 64, 8), (37, 45, 19, 3)])
+def test_edge_to_edge_agrees_with_pytorch_geometric(load, edges, triplets, channels, basis_size):
+    floats, indices = edge_arrays(edges, channels, basis_size), random_triplets(edges, triplets)
+    assert_matches_torch(load(DIMENET).edge_to_edge, geometric_edge_to_edge, floats, indices)
+
+
+def test_edge_to_edge_is_smooth_for_atoms_in_line(load):
+    # PyTorch Geometric goes through the angle, which has a kink there. Polynomials in its cosine have none.
+    def polynomial_edge_to_edge(vector, sbf_rad, embedding, w_sbf, w_out, idx_kj, idx_ji):
+        direction = vector / vector.norm(dim=1, keepdim=True)
+        cosine = (direction[idx_ji] * direction[idx_kj]).sum(1)
+        columns = []
+        for degree in range(SPHERICAL):
+            coefficients = np.polynomial.legendre.leg2poly([0] * degree + [1])
+            legendre = sum(coefficient * cosine**power for power, coefficient in enumerate(coefficients))
+            columns += [np.sqrt((2 * degree + 1) / (4 * np.pi)) * legendre] * RADIAL
+        messages = embedding[idx_kj] * (sbf_rad[idx_kj] * torch.stack(columns, dim=1) @ w_sbf @ w_out.T)
+        return torch.zeros_like(embedding).index_add(0, idx_ji, messages)
+
+    vector = np.array(
+        [[1, 0, 0], [2, 0, 0], [-1.5, 0, 0], [0.1, 0.2, 0.3], [0.3, 0.6, 0.9], [-0.7, -1.4, -2.1]]
+    )
+    floats = [vector, *edge_arrays(len(vector), 64, 8)[1:]]
+    indices = np.array([1, 2, 0, 4, 5, 3]), np.array([0, 0, 2, 3, 3, 5])
+    assert_matches_torch(load(DIMENET).edge_to_edge, polynomial_edge_to_edge, floats, indices)
+
+
+@pytest.mark.parametrize("backend", ["cpu", "cuda-host"])
+def test_edge_to_edge_stores_no_row_for_each_triplet(load, backend):
+    op, floats = load(DIMENET).edge_to_edge, edge_arrays(10, 64, 8)
+    upstream = floats[2]
+    # Enough that more triplets bring no more workers.
+    count = 100 if backend == "cuda-host" else 20_000
+
+    def peaks(triplets):
+        inputs = [*floats, *random_triplets(10, triplets)]
+        calls = [(op, *inputs), (op.bwd, upstream, *inputs), (op.bwd_bwd, *floats, upstream, *inputs)]
+        return np.array([peak_bytes(*call) for call in calls])
+
+    numbers_per_triplet = (peaks(2 * count) - peaks(count)) / count / upstream.itemsize
+    # The narrower of the two rows in question: there are more channels than this.
+    assert (numbers_per_triplet < 0.9 * SPHERICAL * RADIAL).all(), numbers_per_triplet
