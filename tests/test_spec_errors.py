@@ -99,7 +99,6 @@ DECLARATIONS = [
     (constant("T: ▸[[1, 2], [3]]"), "same shape"),
     (constant("A: ▸B\n  B: 1"), "unknown name `B`"),
     (constant("A: ▸1 // 0"), "divides by zero"),
-    (constant("A: ▸prod(k + 1 for k in 2000)"), "too large"),
     (helper("▸g: 1"), "`name(a, b): expression`"),
     (helper("g(a): a\n  ▸g(b): b"), "defined twice"),
 ]

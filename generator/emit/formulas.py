@@ -3,11 +3,9 @@
 import math
 from collections.abc import Sequence
 
-import sympy
-
 from ..errors import UnsupportedError
 from ..ir.nodes import Call, Constant, Node, Parameter, walk
-from ..ir.primitives import PRIMITIVES, order
+from ..ir.primitives import PRIMITIVES
 from .expressions import LOOSE, PRODUCT, SUM, UNARY, Code, function, infix, to_float
 
 _OPERATORS = {
@@ -39,7 +37,20 @@ _FUNCTIONS = {
     "to_integer": "_math.trunc",
     "floor": "_math.floor",
     "ceil": "_math.ceil",
+    "norm": "_math.sqrt",
+} | {name: f"_math.{name}" for name in PRIMITIVES if hasattr(math, name)}
+# What Python has no function for, in forms that do not overflow.
+_FORMS = {
+    "not": "not {0}",
+    "select": "{1} if {0} else {2}",
+    "negate": "-{0}",
+    "sign": "({0} > 0) - ({0} < 0)",
+    "rsqrt": "1 / _math.sqrt({0})",
+    "sigmoid": "_math.exp(_builtins.min({0}, 0)) / (1 + _math.exp(-_math.fabs({0})))",
+    "softplus": "_builtins.max({0}, 0) + _math.log1p(_math.exp(-_math.fabs({0})))",
+    "logaddexp": "_builtins.max({0}, {1}) + _math.log1p(_math.exp({0} != {1} and -_math.fabs({0} - {1})))",
 }
+_SINC = "_math.sin({0}) / {0} if {0} else 1.0"
 _LONGEST = 100_000
 
 
@@ -80,18 +91,7 @@ def _code(node: Node, operands: list[Code]) -> Code:
         return infix(*_OPERATORS[node.name], operands)
     if node.name in _FUNCTIONS:
         return function(_FUNCTIONS[node.name], operands)
-    texts = [operand.within(UNARY + 1) for operand in operands]
-    match node.name:
-        case "not":
-            return Code(f"not {texts[0]}", LOOSE)
-        case "select":
-            return Code(f"{texts[1]} if {texts[0]} else {texts[2]}", LOOSE)
-        case "sign":
-            return Code(f"({texts[0]} > 0) - ({texts[0]} < 0)", SUM)
-    primitive = PRIMITIVES[node.name]
-    if primitive.definition.has(order):
-        raise UnsupportedError("`jn` and `sinc` cannot be used in a size, default or condition")
-    slots = {variable: sympy.Symbol(f"{{{slot}}}") for slot, variable in enumerate(primitive.variables)}
-    return Code(
-        sympy.pycode(primitive.definition.subs(slots)).replace("math.", "_math.").format(*texts), LOOSE
-    )
+    form = _SINC if node.detail == ("bessel", 0) else _FORMS.get(node.name)
+    if form is None:
+        raise UnsupportedError("`jn` cannot be used in a size, default or condition")
+    return Code(form.format(*(operand.within(UNARY + 1) for operand in operands)), LOOSE)

@@ -16,6 +16,9 @@ INTEGER_MIN, INTEGER_MAX = -(2**63), 2**63 - 1
 _WORKING_DIGITS, _KEPT_DIGITS = 60, 40
 # Numbers are rounded past this many bits, so that a tower of powers cannot fill the memory.
 _EXACT_BITS = 4096
+_ARITHMETIC = ("add", "subtract", "multiply", "divide")
+# mpmath does not follow IEEE 754 for these at infinities and NaN.
+_IEEE: dict[str, Callable[..., float]] = {"pow": math.pow, "hypot": math.hypot, "atan2": math.atan2}
 
 
 def wrap(value: int) -> int:
@@ -26,8 +29,12 @@ def _truncate(value: Number) -> int:
     return int(value) if INTEGER_MIN <= value <= INTEGER_MAX else INTEGER_MIN
 
 
+def _sign(value: Number) -> Number:
+    return value if value != value else (value > 0) - (value < 0)
+
+
 def _divide(left: Number, right: Number) -> Number:
-    return left / right if right else left * math.inf
+    return left / right if right else _sign(left) * math.inf
 
 
 def _rounding(function: Callable[[Any], int]) -> Callable[[Number], Number]:
@@ -41,7 +48,7 @@ _EXACT: dict[str, Callable[..., Any]] = {
     "divide": _divide,
     "negate": operator.neg,
     "abs": abs,
-    "sign": lambda value: value if value != value else (value > 0) - (value < 0),
+    "sign": _sign,
     "floor": _rounding(math.floor),
     "ceil": _rounding(math.ceil),
     "round": _rounding(round),
@@ -94,13 +101,37 @@ def _bits(value: Number) -> int:
     )
 
 
+def _fold_exactly(name: str, values: list[Number]) -> Number:
+    if name in _ARITHMETIC and any(isinstance(value, float) for value in values):
+        # Beside an infinity only the sign counts, and the number itself may not fit a float.
+        values = [value if isinstance(value, float) else _sign(value) for value in values]
+    result: Number = _EXACT[name](*values)
+    if _bits(result) <= _EXACT_BITS:
+        return result
+    is_integer = name != "to_real" and all(isinstance(value, int) for value in values)
+    return wrap(int(result)) if is_integer else approximate(mpmath.mpf, result)
+
+
+def _within_range(value: Number) -> Number:
+    """Keeps a finite number from becoming infinite or zero as a float."""
+    return value if isinstance(value, float) else _sign(value) * min(max(abs(value), 2.0**-1000), 2.0**1000)
+
+
+def _bessel_limit(name: str, value: float, order: int) -> Number:
+    """mpmath's series takes no infinity or NaN. Order -1 is the cosine, which has no limit."""
+    if name == "bessel_of_square" and value < 0:
+        return math.inf
+    return math.nan if math.isnan(value) or order < 0 else 0
+
+
 def fold(name: str, values: list[Number], setting: Any) -> Number:
     if name in _EXACT:
-        if any(isinstance(value, float) for value in values):
-            values = [max(min(value, 2**1000), -(2**1000)) if _bits(value) else value for value in values]
-        result: Number = _EXACT[name](*values)
-        return approximate(mpmath.mpf, result) if _bits(result) > _EXACT_BITS else result
-    if name == "pow" and all(map(_bits, values)) and values[0] and values[1] == int(values[1]):
+        return _fold_exactly(name, values)
+    if name in _IEEE and any(isinstance(value, float) for value in values):
+        return _IEEE[name](*map(_within_range, values))
+    if name in ("bessel", "bessel_of_square") and isinstance(values[0], float):
+        return _bessel_limit(name, values[0], setting)
+    if name == "pow" and values[0] and values[1] == int(values[1]):
         base, exponent = Fraction(values[0]), int(values[1])
         if _bits(base) * abs(exponent) <= _EXACT_BITS:
             return base**exponent
