@@ -1,7 +1,7 @@
 """The pipeline: read, differentiate, schedule, emit."""
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 
 from .autodiff import derive_passes
@@ -35,12 +35,15 @@ def generate(specs: Mapping[ModulePath, Spec]) -> Files:
                 raise SpecError(module.ops[0].location, str(error)) from None
     for folder in dict.fromkeys(path[:length] for path in modules for length in range(len(path))):
         children = dict.fromkeys(path[len(folder)] for path in modules if path[: len(folder)] == folder)
-        exports = _exports(folder, modules) if folder else {}
+        exports = _exports(folder, children, modules) if folder else {}
         files["/".join([*folder, "__init__.py"])] = package_file(list(children), exports)
     return files
 
 
-def _exports(folder: ModulePath, modules: Mapping[ModulePath, Module]) -> dict[str, str]:
+def _exports(
+    folder: ModulePath, children: Collection[str], modules: Mapping[ModulePath, Module]
+) -> dict[str, str]:
+    """Maps each op to its file. An op may hide that file's module, but no other."""
     exports: dict[str, str] = {}
     for path, module in modules.items():
         for op in module.ops if path[:-1] == folder else ():
@@ -48,6 +51,9 @@ def _exports(folder: ModulePath, modules: Mapping[ModulePath, Module]) -> dict[s
                 message = (
                     f"`{exports[op.name]}` in this folder also has an op `{op.name}`; a folder exports both"
                 )
+                raise SpecError(op.location, message)
+            if op.name in children and op.name != path[-1]:
+                message = f"the op `{op.name}` would hide its folder's module of that name; rename one"
                 raise SpecError(op.location, message)
     return exports
 

@@ -34,7 +34,7 @@ def contents(folder="generated"):
 
 def python(code):
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert result.returncode == 0, result.stderr
+    assert (result.returncode, result.stderr) == (0, "")
     return result.stdout.strip()
 
 
@@ -76,10 +76,16 @@ def test_the_package_runs_inside_a_library_without_adjgen():
     assert not Path("generated").exists()
 
 
-def test_a_folder_exports_an_op_that_has_the_name_of_its_file():
+@pytest.mark.parametrize("earlier", ["pass", "import generated.nested.first"])
+def test_a_folder_exports_an_op_that_has_the_name_of_its_file(earlier):
     write({"specs/nested/first.yaml": spec("first")})
     build()
-    assert python("from generated.nested import first; print(first)") == "<op first(x) -> y>"
+    assert python(f"{earlier}; from generated.nested import first; print(first)") == "<op first(x) -> y>"
+
+
+def test_the_interpreter_exits_in_silence():
+    code = f"import adjgen; module = adjgen.loads({spec('double')!r}); print(module.double([1.0]))"
+    assert python(f"{code}; from adjgen.ops import norms") == "[2.]"
 
 
 def test_single_files_become_top_level_modules():
@@ -138,6 +144,14 @@ FAILURES = {
     "two suffixes": ({"specs/plain.yml": spec("f")}, "both need the module name `plain`"),
     "a file and a folder": ({"specs/nested.yaml": spec("f")}, "both need the module name `nested`"),
     "one op twice in a folder": ({"specs/nested/twin.yaml": spec("triple")}, "also has an op `triple`"),
+    "an op and another file": (
+        {"specs/nested/first.yaml": spec("inner")},
+        "first.yaml:5:14: the op `inner` would hide",
+    ),
+    "an op and a folder": (
+        {"specs/nested/first.yaml": spec("deep"), "specs/nested/deep/last.yaml": spec("f")},
+        "first.yaml:5:14: the op `deep` would hide",
+    ),
 }
 
 

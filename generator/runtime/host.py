@@ -4,12 +4,15 @@ import ctypes
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from weakref import WeakMethod
+from types import MethodType
+from typing import Any
+from weakref import WeakKeyDictionary
 
 from .device import Device
 
 _device: Device | None = None
-_listeners: list[WeakMethod[Callable[[], None]]] = []
+# Not WeakMethods, whose callbacks fail when one is collected together with its object, as at exit.
+_listeners: WeakKeyDictionary[Any, Callable[[Any], None]] = WeakKeyDictionary()
 
 
 def host_device() -> Device:
@@ -25,13 +28,13 @@ def set_host_device(device: Device | None) -> None:
     """Puts another device in the CPU's place, or the CPU back for None. Its `library` must be NumPy."""
     global _device
     _device = device
-    for listener in _listeners:
-        if forget := listener():
-            forget()
+    for listener, function in list(_listeners.items()):
+        function(listener)
 
 
 def on_host_device_change(method: Callable[[], None]) -> None:
-    _listeners.append(WeakMethod(method, _listeners.remove))
+    assert isinstance(method, MethodType)
+    _listeners[method.__self__] = method.__func__
 
 
 def _stop_openmp_threads() -> None:
