@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ..ir.algebra import add, call, checked, integer, less, less_equal, multiply, select, subtract
@@ -12,6 +13,7 @@ from ..ir.linear import Linear
 from ..ir.logic import FALSE, TRUE
 from ..ir.nodes import DATA, Constant, Index, Node, in_order
 from .checks import without_checks
+from .clipping import clipped_count
 from .reductions import Term
 from .syntax import bound_by, names_in, subscripted
 from .unrolling import NotStaticError, can_unroll, loop_or_unroll
@@ -52,6 +54,10 @@ def read_generator(evaluator: Evaluator, node: ast.GeneratorExp, *, stored: bool
 
     def looped() -> Term:
         evaluator.shared.names.setdefault(index, name)
+        if count.traits & DATA:
+            body = term(index, TRUE, 1)
+            inside = select(fits, less(index, clipped_count(count, index, body)), FALSE)
+            return replace(body, guard=select(inside, body.guard, FALSE))
         whole = term(index, select(fits, less(index, count), FALSE), 1)
         if can_unroll(count) and not any(node.traits or node.free - {index} for node in whole.nodes):
             raise NotStaticError([index])  # a reduction of constants is a constant
