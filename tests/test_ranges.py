@@ -1,5 +1,8 @@
 """A range that data decides raises at once if it is absurd, and is never cut short if it is not."""
 
+import faulthandler
+import sys
+
 import numpy as np
 import pytest
 
@@ -16,6 +19,14 @@ ops:
 """
 ROW = "for k in range(offsets[n], offsets[n + 1])"
 X, W = np.array([1.0, 2.0, 4.0]), np.ones((3, 2))
+
+
+@pytest.fixture(autouse=True)
+def deadline():
+    """A kernel cannot be interrupted, so one that runs on must end the process."""
+    faulthandler.dump_traceback_later(120, exit=True, file=sys.__stderr__)
+    yield
+    faulthandler.cancel_dump_traceback_later()
 
 
 @pytest.mark.parametrize("backend", ["cpu"])

@@ -114,7 +114,9 @@ def _fold_exactly(name: str, values: list[Number]) -> Number:
 
 def _within_range(value: Number) -> Number:
     """Keeps a finite number from becoming infinite or zero as a float."""
-    return value if isinstance(value, float) else _sign(value) * min(max(abs(value), 2.0**-1000), 2.0**1000)
+    if isinstance(value, float):
+        return value
+    return _sign(value) * min(max(abs(Fraction(value)), Fraction(1, 2**1000)), 2**1000)
 
 
 def _bessel_limit(name: str, value: float, order: int) -> Number:
