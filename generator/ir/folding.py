@@ -116,7 +116,7 @@ def _within_range(value: Number) -> Number:
     """Keeps a finite number from becoming infinite or zero as a float."""
     if isinstance(value, float):
         return value
-    return _sign(value) * min(max(abs(Fraction(value)), Fraction(1, 2**1000)), 2**1000)
+    return _sign(value) * min(max(abs(Fraction(value)), Fraction(1, 2**1000)), Fraction(2**1000))
 
 
 def _bessel_limit(name: str, value: float, order: int) -> Number:
