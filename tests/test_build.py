@@ -10,6 +10,7 @@ import adjgen
 import numpy as np
 import pytest
 from adjgen.commands import main
+from adjgen.locations import LIBRARY
 from click.testing import CliRunner
 
 
@@ -84,8 +85,8 @@ def test_a_folder_exports_an_op_that_has_the_name_of_its_file(earlier):
 
 
 def test_the_interpreter_exits_in_silence():
-    code = f"import adjgen; module = adjgen.loads({spec('double')!r}); print(module.double([1.0]))"
-    assert python(f"{code}; from adjgen.ops import norms") == "[2.]"
+    build(str(LIBRARY / "norms.yaml"), str(LIBRARY / "fused.yaml"))
+    assert python("from generated import norms, fused; print('done')") == "done"
 
 
 def test_single_files_become_top_level_modules():
