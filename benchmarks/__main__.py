@@ -55,7 +55,7 @@ def main(
 ) -> None:
     """Time forward, bwd and bwd_bwd against PyTorch eager, Inductor and JAX, and print Markdown.
 
-    NAMES are cases or suites: dense, which is the default, indexed and recurrent.
+    NAMES are cases or suites: dense, which is the default, indexed, contractions and recurrent.
     """
     recycled = not default_allocator and process.recycle_memory()
     threads = process.use_every_core()

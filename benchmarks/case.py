@@ -55,6 +55,8 @@ class Case:
     # These replace `formula` where a library has a better way of its own, and take no namespace.
     torch: Formula | None = None
     jax: Formula | None = None
+    # This replaces `torch` in `bwd_bwd`, where the quickest built-in has no second derivative.
+    torch_second_order: Formula | None = None
     # The op's name in the spec, if it is not the case's.
     op: str | None = None
     # The float inputs that are not `@Diff`.

@@ -39,7 +39,9 @@ class Torch:
         if self.device == "cuda":
             torch.cuda.synchronize()
 
-    def formula(self, case: Case) -> Formula:
+    def formula(self, case: Case, order: int) -> Formula:
+        if order == 2 and case.torch_second_order:
+            return case.torch_second_order
         return case.torch or partial(case.formula, namespace.TORCH)
 
     def differentiate(self, function: Pass, differentiable: Sequence[bool]) -> Pass:
@@ -72,7 +74,7 @@ class Jax:
     def wait(self, results: object) -> None:
         jax.block_until_ready(results)
 
-    def formula(self, case: Case) -> Formula:
+    def formula(self, case: Case, order: int) -> Formula:
         return case.jax or partial(case.formula, namespace.JAX)
 
     def differentiate(self, function: Pass, differentiable: Sequence[bool]) -> Pass:

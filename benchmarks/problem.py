@@ -56,11 +56,12 @@ class Problem:
     def peer_passes(self, library: Torch | Jax) -> dict[str, Formula]:
         forward = self.peer_forward(library)
         bwd = library.differentiate(forward, self.differentiable)
-        bwd_bwd = library.differentiate(bwd, [True] * self.output_count + self.differentiable)
+        inner = library.differentiate(self.peer_forward(library, order=2), self.differentiable)
+        bwd_bwd = library.differentiate(inner, [True] * self.output_count + self.differentiable)
         return by_pass([forward, bwd, bwd_bwd])
 
-    def peer_forward(self, library: Torch | Jax) -> Pass:
-        formula = library.formula(self.case)
+    def peer_forward(self, library: Torch | Jax, order: int = 1) -> Pass:
+        formula = library.formula(self.case, order)
         keywords = self.attributes | {
             name: library.convert(table) for name, table in self.case.tables.items()
         }

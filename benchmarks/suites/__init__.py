@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from benchmarks.case import Case
 from benchmarks.suites import (
+    contractions,
     dimenet,
     fields,
     graphs,
@@ -25,6 +26,7 @@ SUITES = {
         *stencils.CASES,
         *fields.CASES,
     ],
+    "contractions": contractions.CASES,
     "recurrent": recurrent.CASES,
 }
 
