@@ -197,7 +197,7 @@ class H100(Emulator):
     ],
 )
 def test_the_grid_fills_an_h100(tiles_lanes, extent, lane_extent, lanes, fewest_workers):
-    demand = Demand(Kernel(True, tuple, tiles_lanes, int, int, ()), 1, extent, lane_extent, 0, False)
+    demand = Demand(Kernel(True, tuple, tiles_lanes, int, int, ()), 1, extent, lane_extent, 0)
     device = H100()
     launch = device.share(demand, most_workers=1 << 30)
     assert device.lanes(demand) == lanes

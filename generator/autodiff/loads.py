@@ -6,11 +6,13 @@ stays in the sum's guard, and the scheduler makes a scatter of it.
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import product
 
 from ..ir.algebra import equal, integer
 from ..ir.binding import positions
 from ..ir.logic import all_of
 from ..ir.nodes import Array, Constant, Index, Load, Node, in_order
+from ..ir.piecewise import at_the_border, linear_cases
 from ..ir.program import Piece
 from .flow import Flow, merge
 
@@ -21,10 +23,10 @@ _MOST_PIECES = 1024
 
 def gather_flows(array: Array, reads: Reads, fixed: Sequence[int] = ()) -> Flow:
     """The flow into the array, over its own indices, leaving out the `fixed` axes."""
-    return merge([_onto_array(array, load, flow, fixed) for load, flow in reads])
+    return merge([each for load, flow in reads for each in _onto_array(array, load, flow, fixed)])
 
 
-def _onto_array(array: Array, load: Load, flow: Flow, fixed: Sequence[int]) -> Flow:
+def _onto_array(array: Array, load: Load, flow: Flow, fixed: Sequence[int]) -> list[Flow]:
     renaming: dict[Index, Node] = {}
     equations = []
     for axis, (own, subscript) in enumerate(zip(array.indices, load.subscripts, strict=True)):
@@ -35,8 +37,21 @@ def _onto_array(array: Array, load: Load, flow: Flow, fixed: Sequence[int]) -> F
         else:
             position = Index.unused(own.extent, [*load.free, *renaming])
             renaming[position] = own
-            equations.append(equal(position, subscript))
-    return flow.where(all_of(equations)).summed(in_order(load.free.difference(renaming))).renamed(renaming)
+            equations.append(_equations(position, subscript))
+    summed = in_order(load.free.difference(renaming))
+    return [flow.where(all_of(case)).summed(summed).renamed(renaming) for case in product(*equations)]
+
+
+def _equations(position: Index, subscript: Node) -> list[Node]:
+    """The exclusive ways for a subscript to reach a position. At a clamped border, each can be solved."""
+    if len(subscript.free) != 1:
+        return [equal(position, subscript)]
+    (index,) = subscript.free
+    return [
+        all_of([part, equal(position, value)])
+        for condition, value in linear_cases(subscript, index)
+        for part in ([condition] if index in value.free else at_the_border(condition, index))
+    ]
 
 
 def gradient_pieces(array: Array, reads: Reads) -> tuple[Piece, ...]:

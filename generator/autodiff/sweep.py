@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 from ..ir.binding import load
-from ..ir.logic import TRUE
+from ..ir.logic import TRUE, all_of, conjuncts
 from ..ir.nodes import (
     Argument,
     Array,
@@ -23,6 +23,7 @@ from ..ir.nodes import (
     Reduce,
     State,
     in_order,
+    is_call,
     states_below,
     walk,
 )
@@ -32,6 +33,8 @@ from .flow import Flow, merge
 from .loads import gather_flows, gradient_pieces
 
 Seeds = Sequence[tuple[Node, Node]]
+# The indices to sum a flow over, and the equations that spare doing so. Flows on one route share the sum.
+Route = tuple[tuple[Index, ...], Node]
 
 
 def gradients(seeds: Seeds, targets: Sequence[Argument], names: dict[Node, str]) -> list[tuple[Piece, ...]]:
@@ -60,9 +63,7 @@ class _Sweep:
     ) -> None:
         nodes = list(walk([*(value for value, _ in seeds), *(state.body for state in states)]))
         self.active = _active(nodes, {*targets, *states})
-        self.arrivals: dict[Node, dict[tuple[Index, ...], list[Flow]]] = defaultdict(
-            lambda: defaultdict(list)
-        )
+        self.arrivals: dict[Node, dict[Route, list[Flow]]] = defaultdict(lambda: defaultdict(list))
         self.reads: dict[Array, list[tuple[Load, Flow]]] = defaultdict(list)
         self.adjoints: dict[Node, Node] = {}
 
@@ -86,7 +87,13 @@ class _Sweep:
 
     def send(self, node: Node, flow: Flow, space: Iterable[Index]) -> None:
         if node in self.active and not flow.is_dead:
-            self.arrivals[node][in_order(set(space) - node.free)].append(flow.inside(space))
+            extra = in_order(set(space) - node.free)
+            pins = (
+                part
+                for part in conjuncts(flow.guard)
+                if is_call(part, "equal") and not part.free.isdisjoint(extra)
+            )
+            self.arrivals[node][extra, all_of(pins)].append(flow.inside(space))
 
     def visit(self, node: Node) -> None:
         if isinstance(node, Definition) and node in self.reads:
@@ -95,7 +102,7 @@ class _Sweep:
             return
         # Terms add up in the formula's order, so that each can be dropped soon after it is made.
         arrivals = self.arrivals.pop(node).items()
-        flow = merge([merge(flows[::-1]).summed(extra).inside(node.free) for extra, flows in arrivals])
+        flow = merge([merge(flows[::-1]).summed(extra).inside(node.free) for (extra, _), flows in arrivals])
         self.adjoints[node] = flow.value
         if isinstance(node, Load):
             self.reads[node.array].append((node, flow))

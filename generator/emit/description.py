@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ..ir.nodes import BATCH, Argument, Constant, Node, Parameter
 from ..ir.program import Attribute, Op, Program, Quoted
 from ..schedule.estimates import lane_extent, reduces_in_loop, work
-from ..schedule.loops import Kernel, Schedule
+from ..schedule.loops import Contract, Kernel, Schedule, Write
 from .formulas import python_lambda, python_tuple, python_value
 
 _WIDTH = 110
@@ -108,6 +108,8 @@ def _kernel(schedule: Schedule, kernel: Kernel) -> Group:
         f"work={python_lambda(work(kernel))}",
         f"wanted_by={_wanted_by(schedule, kernel.targets).flat()}",
         reduces_in_loop=reduces_in_loop(kernel),
+        multiplies=any(isinstance(each, Contract) for each in kernel.instructions),
+        scatters=any(isinstance(each, Write) and each.how == "scatter" for each in kernel.instructions),
     )
 
 

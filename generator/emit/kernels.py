@@ -14,9 +14,11 @@ from ..schedule.loops import (
     Accumulate,
     Accumulator,
     Barrier,
+    Contract,
     Declare,
     Flush,
     Instruction,
+    Interior,
     Kernel,
     Let,
     Loop,
@@ -26,7 +28,7 @@ from ..schedule.loops import (
     all_instructions,
     uses,
 )
-from ..schedule.places import Geometry, Place
+from ..schedule.places import Geometry, Place, strip_of
 from .expressions import COMBINERS, SUM, Code, function, in_double, infix, literal, number, operation
 from .formulas import python_value
 from .names import Names
@@ -143,6 +145,8 @@ class _KernelPrinter:
         if buffer is None:
             return f"worker.whole(this->{name})"
         is_own = buffer.role != "shared" and array in self.kernel.targets
+        if is_own and buffer.role == "scattered":
+            return f"scatter_target(worker, context, this->{name})"
         return f"worker.{'own' if is_own else 'shared'}(context, this->{name})"
 
     def _extent(self, index: Index) -> str:
@@ -177,16 +181,18 @@ class _KernelPrinter:
         match instruction:
             case Loop():
                 return self._loop(instruction)
+            case Interior():
+                return self._interior(instruction)
             case Declare(accumulator):
                 return [self._declaration(accumulator)]
             case Accumulate(accumulator, value):
                 lane = [self._expression(accumulator.across)] if accumulator.across else []
                 code = function(f"{self.accumulators[accumulator]}.add", [self._expression(value), *lane])
             case Write(how, place, values, combine):
-                name = (
-                    "store_row" if place.form == "row" else f"{how}<{COMBINERS[combine]}>" if combine else how
-                )
+                name = how + "_row" * (place.width > 1) + (f"<{COMBINERS[combine]}>" if combine else "")
                 code = function(name, self._access(place, [self._expression(value) for value in values]))
+            case Contract():
+                return self._contract(instruction)
             case Report(fault, condition, lane_index):
                 failed = self._expression(condition)
                 if lane_index:
@@ -198,6 +204,31 @@ class _KernelPrinter:
                 code = Code("barrier()")
         return [f"{code.text};"]
 
+    def _contract(self, contract: Contract) -> list[str]:
+        matrices = [
+            function("matrix", [*self._access(place, []), *map(self._expression, steps)]).text
+            for place, *steps in (contract.target, contract.left, contract.right)
+        ]
+        step = "MultiplyAdd()"
+        if (
+            contract.combine != "add"
+            or not is_call(contract.step, "multiply")
+            or not set(contract.step.operands) == set(contract.factors)
+        ):
+            self.code = self.code.new_child(
+                dict(zip(contract.factors, map(Code, ("left", "right")), strict=True))
+            )
+            term, combine = self._expression(contract.step).text, COMBINERS[contract.combine]
+            step = f"[](auto total, auto left, auto right) ADJGEN_BODY {{ return {combine}::apply(total, {term}); }}"
+            self.code = self.code.parents
+        rest = [
+            *(self._expression(each).text for each in contract.extents),
+            str(contract.replaces).lower(),
+            step,
+        ]
+        arguments = [*(f"{each}," for each in matrices), f"{', '.join(rest)});"]
+        return [f"contract<{COMBINERS[contract.combine]}>(", *_indented(_indented(arguments))]
+
     def _declaration(self, accumulator: Accumulator) -> str:
         name = self.accumulators[accumulator] = self.names.fresh(f"{accumulator.array.name}_terms")
         types = ("Reals", "Ints") if accumulator.is_varying else ("real", "i64")
@@ -207,19 +238,43 @@ class _KernelPrinter:
 
     def _loop(self, loop: Loop) -> list[str]:
         index = self._index(loop.index)
-        begin, end = ("task.begin", "task.end") if loop.tiled else ("0", self._expression(loop.extent).text)
-        name = {"serial": "each", "reversed": "each_reversed"}.get(loop.mode, "each_lane")
-        if loop.mode == "lanes" and code_size(loop) > LONG_BODY:
+        begin, end = (self._expression(each).text for each in (loop.begin, loop.end))
+        if loop.tiled:
+            begin, end = "task.begin", "task.end"
+        name = {"serial": "each", "reversed": "each_reversed", "strips": "each_strip"}.get(
+            loop.mode, "each_lane"
+        )
+        has_interior = any(isinstance(each, Interior) for each in loop.body)
+        if loop.mode == "lanes" and (has_interior or code_size(loop) > LONG_BODY):
             name += "<false>"  # not worth compiling again for the last, partial step
-        index_type = "Lane" if loop.mode == "lanes" else "i64"
-        header = f"{name}({begin}, {end}, [&](const {index_type} {index}) ADJGEN_BODY {{"
+        parameters = f"const {'Lane' if loop.mode == 'lanes' else 'i64'} {index}"
+        if loop.mode == "strips":
+            first, count = strip_of(loop.index)
+            self.indices[first], self.code[count] = (
+                self.names.fresh(f"{index}_first"),
+                Code(self.names.fresh(f"{index}_count")),
+            )
+            parameters = f"const i64 {self.indices[first]}, const i64 {self.code[count].text}"
+        header = f"{name}({begin}, {end}, [&]({parameters}) ADJGEN_BODY {{"
         footer = ", ".join(["}", *(self.accumulators[each] for each in loop.flushed)]) + ");"
         if loop.mode == "flush":
             header, footer = f"if (is_flush_step({index}, {end})) {{", "}"
+        return [header, *self._block(loop.body), footer]
+
+    def _interior(self, interior: Interior) -> list[str]:
+        index = self._index(interior.index)
+        within = function(f"{index}.is_within", [*map(self._expression, (interior.begin, interior.end))])
+        applies = [] if interior.applies is TRUE else [self._expression(interior.applies)]
+        self.indices[interior.index] = filled = self.names.fresh(f"{index}_inside")
+        body = [*_indented([f"const Lane {filled} = {index}.filled();"]), *self._block(interior.body)]
+        self.indices[interior.index] = index
+        return [f"if ({infix('&', 0, [*applies, within]).text}) {{", *body, *_indented(["return;"]), "}"]
+
+    def _block(self, body: Sequence[Instruction]) -> list[str]:
         self.code = self.code.new_child()
-        body = self._body(loop.body)
+        lines = self._body(body)
         self.code = self.code.parents
-        return [header, *_indented(body), footer]
+        return _indented(lines)
 
     def _hint(self, node: Node) -> str:
         if node in self.hints:
@@ -231,7 +286,7 @@ class _KernelPrinter:
         assert isinstance(node, Call)
         first = node.operands[0]
         if isinstance(first, Place):
-            return f"{first.array.name}_{'row' if first.form == 'row' else 'value'}"
+            return f"{first.array.name}_{'row' if first.width > 1 else 'value'}"
         if is_call(node, "column") and isinstance(first.operands[0], Place):
             return f"{first.operands[0].array.name}_{node.setting}"
         if is_call(node, "or_default") or is_call(node, "column"):
@@ -281,9 +336,12 @@ class _KernelPrinter:
         lane = self._expression(place.lane)
         if place.form == "row":
             return [view, offset, lane, *values]
-        if place.form == "gather":
-            active = infix("&", 0, [Code(f"{lane.text}.active()"), *valid])
-            return [view, function("Ints", [offset]), *values, active]
+        if place.is_gathered:
+            places, active = (
+                function("Ints", [offset]),
+                infix("&", 0, [Code(f"{lane.text}.active()"), *valid]),
+            )
+            return [view, places, *values, active] if place.width == 1 else [view, places, active, *values]
         buffer = self.members.schedule.buffers.get(place.array)
         if buffer and buffer.layout.per_lane:
             lane = Code(f"{lane.text}.slot()")

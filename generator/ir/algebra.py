@@ -9,7 +9,7 @@ from typing import Any
 from .folding import INTEGER_MAX, INTEGER_MIN, fold
 from .linear import Linear
 from .logic import FALSE, TRUE, all_of, any_of, negation
-from .nodes import CHECKS, Call, Combine, Constant, Kind, Node, Number, is_call, is_constant
+from .nodes import CHECKS, DATA, Call, Combine, Constant, Kind, Node, Number, is_call, is_constant
 
 _COMPARISONS = ("less", "less_equal", "equal")
 _COMMUTATIVE = ("add", "multiply", "equal", "maximum", "minimum", "bit_and", "bit_or", "bit_xor")
@@ -83,6 +83,8 @@ def _simplify_integers(name: str, left: Node, right: Node | None = None) -> Node
         return Linear.of(left).plus(Linear.of(right)).node()
     if name == "multiply":
         return Linear.of(right).times(int(left.value)).node() if isinstance(left, Constant) else None
+    if name == "modulo" and (simpler := _simplify_rotation(Linear.of(left), right)):
+        return simpler
     if name in ("floor_divide", "modulo") and isinstance(right, Constant) and right.value > 0:
         return _simplify_division(name, Linear.of(left), int(right.value))
     if name in ("shift_right", "bit_and", "bit_xor") and isinstance(right, Constant):
@@ -100,6 +102,20 @@ def _simplify_integers(name: str, left: Node, right: Node | None = None) -> Node
     if name == "equal":
         return TRUE if left is right else FALSE if above or below else None
     return FALSE if above else TRUE if below else None
+
+
+def _simplify_rotation(dividend: Linear, divisor: Node) -> Node | None:
+    """`((i + 1) % n - 1) % n` is `i`. Data is left alone, as its sums may wrap."""
+    if any(term.traits & DATA for term in dividend.terms):
+        return None
+    for term, coefficient in dividend.terms.items():
+        if term is divisor:
+            return call("modulo", dividend.without(term).node(), divisor)
+        if is_call(term, "modulo") and term.operands[1] is divisor and coefficient in (1, -1):
+            unwrapped = dividend.without(term).plus(Linear.of(term.operands[0]), coefficient)
+            return call("modulo", unwrapped.node(), divisor)
+    fits = dividend.is_nonnegative() and Linear.of(divisor).plus(dividend, -1).shifted(-1).is_nonnegative()
+    return dividend.node() if fits else None
 
 
 def _simplify_division(name: str, dividend: Linear, divisor: int) -> Node | None:

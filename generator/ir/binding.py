@@ -16,11 +16,13 @@ from .algebra import (
     multiply,
     real,
     select,
+    subtract,
 )
 from .linear import Linear
 from .logic import FALSE, TRUE, all_of, any_of, conjuncts, negation
 from .nodes import (
     BATCH,
+    DATA,
     Array,
     Call,
     Combine,
@@ -29,6 +31,7 @@ from .nodes import (
     Index,
     Load,
     Node,
+    Parameter,
     Reduce,
     Table,
     in_order,
@@ -36,6 +39,7 @@ from .nodes import (
     is_call,
     walk,
 )
+from .piecewise import rotation
 
 
 def load(array: Array, subscripts: Sequence[Node]) -> Node:
@@ -166,18 +170,47 @@ def eliminate(indices: Sequence[Index], guard: Node, value: Node) -> tuple[list[
         for index in indices:
             others = [other for other in indices if other is not index]
             solved, exact = _digits(zero, index, others), TRUE
-            # Left as a scatter, an equation in several of the indices visits each term only once.
-            is_scatter = not equation.free.isdisjoint(others) and _scatter_equation(equation, indices)
-            if not solved and not is_scatter and (slope := zero.coefficient(index)):
-                multiple, step = zero.without(index).times(-1 if slope > 0 else 1).node(), integer(abs(slope))
-                solved = {index: call("floor_divide", multiple, step)}
-                exact = equal(call("modulo", multiple, step), integer(0))
+            if not solved and not _is_better_scattered(equation, zero, index, indices):
+                solved, exact = _solve(zero, index)
             if solved:
                 rest = substitute(all_of(part for part in conjuncts(guard) if part is not equation), solved)
                 inside = [in_range(solution, each.extent) for each, solution in solved.items()]
                 remaining = [each for each in indices if each not in solved]
                 return eliminate(remaining, all_of([rest, exact, *inside]), substitute(value, solved))
     return list(indices), guard, value
+
+
+def _is_better_scattered(equation: Node, zero: Linear, index: Index, indices: Sequence[Index]) -> bool:
+    """As a scatter, an equation in several reduced indices visits each term only once.
+
+    So does the gather that comes of solving a window for the index that slides along the kept axis.
+    """
+    scatters = _scatter_equation(equation, indices)
+    if not scatters or equation.free.isdisjoint(other for other in indices if other is not index):
+        return False
+    ((_, kept, _),) = scatters
+    sliding = [each for each in indices if each in equation.free and _sizes(each) & _sizes(kept)]
+    return sliding != [index] or zero.coefficient(index) not in (1, -1, None) or bool(equation.traits & DATA)
+
+
+def _sizes(index: Index) -> set[Node]:
+    return {node for node in walk([index.extent]) if isinstance(node, Parameter) and node.is_size}
+
+
+def _solve(zero: Linear, index: Index) -> tuple[dict[Index, Node], Node]:
+    """The index's one value, if it has no more, and the condition on which it has that."""
+    if slope := zero.coefficient(index):
+        multiple, step = zero.without(index).times(-1 if slope > 0 else 1).node(), integer(abs(slope))
+        return {index: call("floor_divide", multiple, step)}, equal(
+            call("modulo", multiple, step), integer(0)
+        )
+    term, *further = [term for term in zero.terms if index in term.free] or [index]
+    if not further and (shift := rotation(term, index)) and zero.terms[term] in (1, -1):
+        remainder = zero.without(term).times(-zero.terms[term]).node()
+        if not shift.traits & DATA:
+            solution = call("modulo", subtract(remainder, shift), index.extent)
+            return {index: solution}, in_range(remainder, index.extent)
+    return {}, TRUE
 
 
 def _digits(zero: Linear, low: Index, others: Sequence[Index]) -> dict[Index, Node]:

@@ -146,5 +146,7 @@ def _upper_bounds(term: Node, depth: int) -> Iterator[Linear]:
         yield from map(Linear.of, filter(_positive_constant, term.operands))
     elif is_call(term, "modulo") and (divisor := _positive_constant(term.operands[1])):
         yield Linear({}, divisor - 1)
+    elif is_call(term, "modulo") and any(index.extent is term.operands[1] for index in term.free):
+        yield Linear.of(term.operands[1]).shifted(-1)  # a divisor with an index of its own is positive
     elif is_call(term, "floor_divide") and (divisor := _positive_constant(term.operands[1])):
         yield Linear.of(term.operands[0]).times(Fraction(1, divisor))

@@ -34,7 +34,8 @@ def _joined(name: str, operands: Iterable[Node], empty: Node) -> Node:
 
 def all_of(conditions: Iterable[Node]) -> Node:
     parts = {part for condition in conditions for part in conjuncts(condition)}
-    if FALSE in parts or any(is_call(part, "not") and part.operands[0] in parts for part in parts):
+    denied = (conjuncts(part.operands[0]) for part in parts if is_call(part, "not"))
+    if FALSE in parts or any(map(parts.issuperset, denied)):
         return FALSE
     implied = {part for part in parts if is_call(part, "or") and not parts.isdisjoint(part.operands)}
     return _joined("and", parts - implied, TRUE)

@@ -15,6 +15,8 @@ from .cache import INCLUDE_DIRECTORY, cached_file, headers
 _FLAGS = (
     *("-std=c++17", "-O2", "-shared", "-fPIC"),
     *("-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math", "-fwrapv"),
+    # GCC's search for stores that a load may follow takes time in the square of a kernel's length.
+    *("--param=sccvn-max-alias-queries-per-access=100", "--param=dse-max-alias-queries-per-store=30"),
 )
 _THREAD_COUNT_SOURCE = """
 #ifdef _OPENMP

@@ -3,6 +3,7 @@
 import ctypes
 import struct
 import threading
+from collections.abc import Collection
 from functools import cached_property
 from math import gcd
 from typing import Any
@@ -15,6 +16,8 @@ from .layout import Layout, aligned_empty, host_address, host_view
 
 _LANES = 64
 _MANY_TASKS = 8  # per worker: an odd one out then costs little
+# Copies of a scatter's target are quicker than sharing it while they take no more than this, or this each.
+_FREE_COPIES_BYTES, _SMALL_TARGET_BYTES = 16 << 20, 1 << 20
 _POOLED_BYTES = 1 << 30  # a thread keeps no larger workspace
 _ADDRESSES = struct.Struct("=QQ")
 
@@ -37,6 +40,7 @@ class Cpu(Device):
     name = "cpu"
     suffix = ".cpp"
     library = numpy
+    outbox_bytes = 1 << 18
     serial_work = 400_000  # about 20 µs, below which waking other threads saves little
 
     def __init__(self) -> None:
@@ -74,6 +78,13 @@ class Cpu(Device):
         launch = self.share(demand, workers)
         busiest = _divide_up(launch.tasks, workers) * min(launch.tile, demand.extent)
         return demand.groups * demand.extent < 0.8 * busiest * workers
+
+    def shares_scatters(self, demand: Demand, target_bytes: int) -> bool:
+        further_copies = self.share(demand, self.settings()).workers - 1
+        return target_bytes > _SMALL_TARGET_BYTES and further_copies * target_bytes > _FREE_COPIES_BYTES
+
+    def macros(self, demands: Collection[Demand], shares_scatters: bool) -> dict[str, int]:
+        return {"SHARED_SCATTERS": 1} if shares_scatters else {}
 
     def prepare(self, job: Job) -> Runner:
         if job.source not in self._entries:

@@ -8,7 +8,7 @@ import os
 import struct
 import sys
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 from .description import Fault
@@ -16,6 +16,7 @@ from .device import CLEAR_ENTRY, MERGE_ENTRY, Demand, Device, Job, Launch, Runne
 
 WARP = 32
 MOST_LANES = 256  # `most_lanes` in cuda/lanes.h
+TILE_SIDE = 64  # `side` in cuda/products.h
 STEPS_PER_LANE = 4  # what a short lane loop is unrolled by
 REGION_ELEMENTS_PER_BLOCK = 8 * MOST_LANES
 
@@ -66,11 +67,17 @@ class CudaGrid(Device):
             torch is not None and bool(torch.are_deterministic_algorithms_enabled())
         )
 
-    def shares_scatters(self) -> bool:
+    def shares_scatters(self, demand: Demand, target_bytes: int) -> bool:
         return not self.settings()
+
+    def macros(self, demands: Collection[Demand], shares_scatters: bool) -> dict[str, int]:
+        # The deterministic mode should not recompile the passes that it does not change.
+        return {"ORDERED": 1} if self.settings() and any(each.kernel.scatters for each in demands) else {}
 
     def lanes(self, demand: Demand) -> int:
         """The largest block whose threads each get a few steps, or at least one if tasks are scarce."""
+        if demand.kernel.multiplies:
+            return MOST_LANES
         if demand.kernel.reduces_in_loop:
             return WARP
         lanes = MOST_LANES
@@ -84,7 +91,7 @@ class CudaGrid(Device):
         # more are worth having only while the copies stay well within the budget, and so in cache.
         affordable = max(2 * self.processors, most_workers // 8)
         workers = min(self._resident_blocks(lanes), affordable, most_workers)
-        grain = lanes if demand.kernel.tiles_lanes else 1
+        grain = _grain(demand, lanes)
         tile = _divide_up(demand.extent, max(1, workers // demand.groups) * grain) * grain
         tiles = _divide_up(demand.extent, tile)
         tasks = demand.groups * tiles
@@ -95,10 +102,9 @@ class CudaGrid(Device):
         return tasks < self.processors and demand.work > tasks * self.long_task
 
     def prepare(self, job: Job) -> Runner:
-        source = "#define ADJGEN_ORDERED\n" * self._needs_order(job) + job.source
-        if source not in self._modules:
-            self._modules[source] = self.load(job.name, source)
-        calls = [self._call(self._modules[source], step) for step in job.steps]
+        if job.source not in self._modules:
+            self._modules[job.source] = self.load(job.name, job.source)
+        calls = [self._call(self._modules[job.source], step) for step in job.steps]
         fault_address = self._fault_address(job.faults)
 
         def run(words: bytes, workspace: int | None) -> None:
@@ -132,10 +138,6 @@ class CudaGrid(Device):
         # A processor runs out of block slots before it runs out of threads for one-warp blocks.
         return self.processors * max(1, self.threads_per_processor // max(lanes, 2 * WARP))
 
-    def _needs_order(self, job: Job) -> bool:
-        # The deterministic mode should not recompile the passes that it does not change.
-        return self.settings() and "scatter<" in job.source
-
     def _call(self, module: Module, step: Step) -> _Call:
         if step.entry >= 0:
             function = module(f"kernel_{step.entry}")
@@ -155,8 +157,12 @@ class CudaGrid(Device):
         return ctypes.addressof(self._fault_words[faults])
 
 
+def _grain(demand: Demand, lanes: int) -> int:
+    return lanes if demand.kernel.tiles_lanes else TILE_SIDE if demand.kernel.multiplies else 1
+
+
 def _most_tasks(demand: Demand, lanes: int) -> int:
-    return demand.groups * _divide_up(demand.extent, lanes if demand.kernel.tiles_lanes else 1)
+    return demand.groups * _divide_up(demand.extent, _grain(demand, lanes))
 
 
 def _divide_up(count: int, size: int) -> int:

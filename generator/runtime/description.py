@@ -86,6 +86,7 @@ class Kernel(NamedTuple):
     the lanes run along that axis; otherwise along inner loops, of which the longest has `lane_extent`
     steps. `work` estimates the arithmetic operations of the whole launch. `reduces_in_loop` marks a
     kernel that sums across its lanes at every step, which is cheap only while they are few.
+    `multiplies` marks one with a matrix product, and `scatters` one whose lanes may combine into the same element.
     """
 
     batched: bool
@@ -95,6 +96,8 @@ class Kernel(NamedTuple):
     work: Formula
     wanted_by: tuple[str, ...]
     reduces_in_loop: bool = False
+    multiplies: bool = False
+    scatters: bool = False
 
 
 class Schedule(NamedTuple):

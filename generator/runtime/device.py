@@ -1,7 +1,7 @@
 """What the launcher needs from a processor. `cpu.py` and `cuda.py` each provide one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
@@ -14,8 +14,7 @@ MERGE_ENTRY = -2
 class Demand(NamedTuple):
     """One kernel at one call's sizes. It has `groups` tasks per tile of an axis of `extent` steps.
 
-    Both are positive. `lane_extent` and `work` are the values of the kernel's formulas, and
-    `scatters` says that the kernel writes a `scattered` buffer.
+    Both are positive. `lane_extent` and `work` are the values of the kernel's formulas.
     """
 
     kernel: Kernel
@@ -23,7 +22,6 @@ class Demand(NamedTuple):
     extent: int
     lane_extent: int
     work: int
-    scatters: bool
 
 
 class Launch(NamedTuple):
@@ -34,6 +32,8 @@ class Launch(NamedTuple):
     tiles: int = 0
     tile: int = 0
     extent: int = 0
+    outboxes: int = 0
+    outbox_bytes: int = 0
 
 
 class Region(NamedTuple):
@@ -48,7 +48,10 @@ class Region(NamedTuple):
 
 
 class Step(NamedTuple):
-    """A kernel by its number, with its `launch` and `lanes`, or a clear or merge of a non-empty `region`."""
+    """A kernel by its number, with its `launch` and `lanes`, or a clear or merge of a non-empty `region`.
+
+    A region has the `launch` of its kernel.
+    """
 
     entry: int
     launch: Launch = Launch()
@@ -83,6 +86,7 @@ class Device(ABC):
     suffix: str  # of the source files that it compiles
     library: Any  # NumPy or CuPy, for the copies and sums around a launch
     copies_budget = 256 << 20  # bytes that one kernel's workers may hold in private copies
+    outbox_bytes = 0  # what each worker needs to take part in a shared scatter
     serial_work = 0  # a call with less work than this does not depend on `settings`
 
     @abstractmethod
@@ -120,9 +124,13 @@ class Device(ABC):
     def is_underfilled(self, demand: Demand) -> bool:
         """Whether a kernel has much work but too few tasks, so that a `split` schedule is better."""
 
-    def shares_scatters(self) -> bool:
-        """Whether all workers scatter into one copy, whose `worker_step` is then zero."""
-        return False
+    @abstractmethod
+    def shares_scatters(self, demand: Demand, target_bytes: int) -> bool:
+        """Whether all workers should scatter into one copy, whose `worker_step` is then zero."""
+
+    @abstractmethod
+    def macros(self, demands: Collection[Demand], shares_scatters: bool) -> dict[str, int]:
+        """What the target's headers need to know of a call."""
 
     @abstractmethod
     def prepare(self, job: Job) -> Runner:

@@ -60,7 +60,7 @@ def with_packing(
     values: Mapping[str, Any],
     batching: Batching,
     slots: Sequence[Slot],
-    places: Iterable[tuple[int, int]],
+    places: Iterable[tuple[int, ...]],
 ) -> Run:
     """Packs what the plan fixes once, leaving holes for the addresses and the caller's float attrs."""
     fields: list[bytes | int | float] = [_pack((*batching.outer, batching.inner))]

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from .batching import Argument, merge_batch
 from .binding import Binding, Bound, deciding_names, evaluate, parameters
-from .description import Fault, Operand, Pass, Schedule, Signature
+from .description import Fault, Operand, Pass, Signature
 from .device import Device, Job, Runner
 from .elements import arithmetic, storage
 from .layout import Layout
@@ -104,7 +104,13 @@ class Planner:
             for each, placement in zip(layouts, batching.placements, strict=True)
         }
         slots = [present.get(each, ABSENT) for each in self.arguments + self.description.results]
-        runner = self._runner(schedule, steps, variant(self.signature, slots, values), real, device)
+        macros = {
+            "REAL": "double" if real == "float64" else "float",
+            "SCHEDULE": self.description.schedules.index(schedule),
+            "VARIANT": variant(self.signature, slots, values),
+            **device.macros(demands.values(), steps.shares_scatters),
+        }
+        runner = self._runner(steps, macros, device)
         run = with_packing(
             runner, self.signature, request.attributes, values, batching, slots, steps.places.values()
         )
@@ -112,14 +118,11 @@ class Planner:
             run = with_stages(run, stages, device)
         return Plan(run, results, steps.workspace_bytes, settings)
 
-    def _runner(self, schedule: Schedule, steps: Steps, arguments: str, real: str, device: Device) -> Runner:
+    def _runner(self, steps: Steps, macros: Mapping[str, object], device: Device) -> Runner:
         if not steps.steps:
             return lambda words, workspace: None
-        source = (
-            f"#define ADJGEN_REAL {'double' if real == 'float64' else 'float'}\n"
-            f"#define ADJGEN_SCHEDULE {self.description.schedules.index(schedule)}\n"
-            f"#define ADJGEN_VARIANT {arguments}\n"
-        ) + self._read_source(device.suffix)
+        source = "".join(f"#define ADJGEN_{name} {value}\n" for name, value in macros.items())
+        source += self._read_source(device.suffix)
         faults = tuple(Fault(error, f"{self.name}: {message}") for error, message in self.description.faults)
         return device.prepare(Job(self.name, source, tuple(steps.steps), steps.workspace_bytes, faults))
 

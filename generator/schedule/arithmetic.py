@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 
 from ..ir.algebra import add, call, divide, equal, integer, multiply, negate, real, select, subtract
@@ -25,18 +25,6 @@ class AttributeValue(Node):
         self.traits = PARAMETERS
 
 
-def _keeping_names(
-    statements: Sequence[Statement], rule: Callable[[Node, list[Node]], Node], names: dict[Node, str]
-) -> list[Statement]:
-    def named(node: Node, operands: list[Node]) -> Node:
-        new = rule(node, operands)
-        if node in names:
-            names.setdefault(new, names[node])
-        return new
-
-    return rewritten(statements, named)
-
-
 def expand(statements: Sequence[Statement], names: dict[Node, str]) -> list[Statement]:
     """Spells out what targets have no function for, and tabulates what is known at build time."""
 
@@ -51,7 +39,7 @@ def expand(statements: Sequence[Statement], names: dict[Node, str]) -> list[Stat
         return rebuild(node, operands)
 
     tables = _tables(statements, names)
-    return _keeping_names(statements, lambda node, operands: tables.get(node) or rule(node, operands), names)
+    return rewritten(statements, lambda node, operands: tables.get(node) or rule(node, operands), names)
 
 
 def _power(base: Node, exponent: Constant) -> Node:
@@ -120,7 +108,7 @@ def select_instructions(statements: Sequence[Statement], names: dict[Node, str])
                     return _fused(node.name, side, operands)
         return node.with_operands(operands)
 
-    return _keeping_names(statements, rule, names)
+    return rewritten(statements, rule, names)
 
 
 def _family_member(node: Call) -> tuple[str, int] | None:

@@ -6,7 +6,7 @@ from functools import reduce as fold
 from ..ir.algebra import add, call, integer, multiply, product
 from ..ir.cost import cost_of
 from ..ir.nodes import Index, Node, is_call
-from .loops import Instruction, Kernel, Let, Loop, Schedule, all_instructions
+from .loops import Contract, Instruction, Interior, Kernel, Let, Loop, Schedule, all_instructions
 
 _TYPICAL_RAGGED_EXTENT = integer(32)
 _ACCESS_COST = 2
@@ -27,14 +27,18 @@ def _loops(body: Sequence[Instruction]) -> list[Loop]:
 
 def work(kernel: Kernel) -> Node:
     def of(body: Sequence[Instruction]) -> Node:
-        inner = (multiply(_extent(loop.index), of(loop.body)) for loop in _loops(body))
-        return fold(add, [integer(_own_cost(body)), *inner])
+        # What is inside a strip counts for the whole of its index.
+        inner = (
+            multiply(integer(1) if e.mode == "strips" else _extent(e.index), of(e.body)) for e in _loops(body)
+        )
+        products = (product(map(_extent, e.indices)) for e in body if isinstance(e, Contract))
+        return fold(add, [integer(_own_cost(body)), *inner, *products])
 
     return product([*map(_extent, kernel.blocks[:-1]), of(kernel.body)])
 
 
 def code_size(loop: Loop) -> int:
-    return _own_cost(list(all_instructions(loop.body)))
+    return _own_cost(list(all_instructions([each for each in loop.body if not isinstance(each, Interior)])))
 
 
 def register_parts(schedule: Schedule) -> int:

@@ -2,23 +2,35 @@
 
 Statements share a loop when its index is the next that each needs, and each reads only what the
 others wrote at the same step. A cycle of reads is a recurrence, and its loop runs in order.
+
+A matrix product needs many values of its indices at once. So the loop that holds one goes a strip at a time,
+and the other statements have loops over that strip.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from functools import reduce as fold
+from typing import NamedTuple
 
 from ..errors import UnsupportedError
+from ..ir.algebra import call
 from ..ir.cost import is_large
-from ..ir.nodes import Index, Node
+from ..ir.nodes import BATCH, Array, Index, Node
 from .dependence import Dependences, cycles, find_dependences
 from .order import Ranks
-from .statements import Statement, Temporary, rewritten
+from .statements import Copy, Statement, Temporary, rewritten
 
-# An index, and the direction in which its loop must run: 1, -1, or 0 for any order.
-Header = tuple[Index, int]
+
+class Header(NamedTuple):
+    """`direction` is 1, -1, or 0 for any order. `is_apart` keeps statements from those with inner loops."""
+
+    index: Index
+    direction: int
+    is_apart: bool = False
 
 
 @dataclass(eq=False)
@@ -27,6 +39,13 @@ class Nest:
     direction: int
     body: list[Nest | Statement]
     lanes: bool = False
+    by_strips: bool = False
+
+    @property
+    def extent(self) -> Node:
+        """A ragged loop goes as far as any of its statements needs."""
+        bounds = (each.bounds[self.index] for each in statements_in(self.body) if self.index in each.bounds)
+        return fold(partial(call, "maximum"), dict.fromkeys(bounds) or [self.index.extent])
 
     @property
     def children(self) -> list[Nest]:
@@ -50,21 +69,31 @@ def statements_in(items: Iterable[Nest | Statement]) -> list[Statement]:
 
 @dataclass(frozen=True)
 class Fusion:
-    """`arguments` holds the arguments' indices, to tell which temporaries are too large to store."""
+    """`arguments` holds the arguments' indices, to tell which temporaries are too large to store.
+
+    Along a `spread` index, statements without inner loops get loops of their own, which can have lanes.
+    """
 
     ranks: Ranks
     arguments: Sequence[tuple[Index, ...]]
+    spread: Collection[Index] = ()
 
     def nest(
-        self, statements: Sequence[Statement], enclosing: tuple[Index, ...] = ()
+        self,
+        statements: Sequence[Statement],
+        enclosing: tuple[Index, ...] = (),
+        strips: tuple[Index, ...] = (),
     ) -> list[Nest | Statement]:
-        level = _Level(self, statements, enclosing)
+        level = _Level(self, statements, enclosing, strips)
         items: list[Nest | Statement] = [*level.take_loopless()]
         while level.pending:
-            (index, direction), members = level.take_loop()
-            items.append(Nest(index, direction, self.nest(members, (*enclosing, index))))
+            (index, direction, _), members = level.take_loop()
+            if level.goes_by_strips(index, direction, members):
+                items.append(Nest(index, 0, self.nest(members, enclosing, (*strips, index)), by_strips=True))
+            else:
+                items.append(Nest(index, direction, self.nest(members, (*enclosing, index), strips)))
             if repeated := level.too_large_to_keep(members):
-                level = _Level(self, _with_copies(list(level.pending), repeated), enclosing)
+                level = _Level(self, _with_copies(list(level.pending), repeated), enclosing, strips)
             items += level.take_loopless()
         return items
 
@@ -72,8 +101,14 @@ class Fusion:
 class _Level:
     """The statements of one loop body that have no place yet."""
 
-    def __init__(self, fusion: Fusion, statements: Sequence[Statement], enclosing: tuple[Index, ...]) -> None:
-        self.fusion, self.enclosing = fusion, enclosing
+    def __init__(
+        self,
+        fusion: Fusion,
+        statements: Sequence[Statement],
+        enclosing: tuple[Index, ...],
+        strips: tuple[Index, ...],
+    ) -> None:
+        self.fusion, self.enclosing, self.strips = fusion, enclosing, strips
         self.dependences: Dependences = find_dependences(statements, enclosing)
         self.units = cycles(self.dependences)
         self.pending = {statement: self._header(unit) for unit in self.units for statement in unit}
@@ -85,12 +120,13 @@ class _Level:
 
     def _header(self, unit: list[Statement]) -> Header | None:
         cyclic = [each for statement in unit for each in self.dependences[statement] if each.producer in unit]
-        shared = frozenset.intersection(*(statement.space for statement in unit)).difference(self.enclosing)
+        shared = frozenset.intersection(*map(self._loops_needed, unit))
         for index in sorted(shared, key=self.fusion.ranks.__getitem__):
             distances = [each.distance(index) for each in cyclic]
             directions = {-1 if distance > 0 else 1 for distance in distances if distance}
             if None not in distances and len(directions) < 2:
-                return index, sum(directions)
+                is_apart = index in self.fusion.spread and len(shared) == 1 and not self._is_unbounded(index)
+                return Header(index, sum(directions), is_apart and not cyclic and not unit[0].product)
         if cyclic:
             name = next(each.target.name for each in unit if not isinstance(each.target, Temporary))
             raise UnsupportedError(
@@ -98,6 +134,23 @@ class _Level:
                 " by a number of steps known at build time"
             )
         return None
+
+    def _loops_needed(self, statement: Statement) -> frozenset[Index]:
+        needed = statement.space.difference(self.enclosing)
+        if statement.product:
+            first = min(statement.product, key=self.fusion.ranks.__getitem__)
+            return needed.difference(statement.product).union([first] if first not in self.strips else [])
+        return needed
+
+    def _is_unbounded(self, index: Index) -> bool:
+        """Whether it is the pass's long axis, along which nothing should be stored."""
+        return index not in self.strips and all(each is BATCH for each in (*self.enclosing, *self.strips))
+
+    def goes_by_strips(self, index: Index, direction: int, members: list[Statement]) -> bool:
+        if any(each.product and index in each.product for each in members):
+            return True
+        is_mixed = len({len(self._loops_needed(each)) == 1 for each in members}) == 2
+        return index in self.fusion.spread and self._is_unbounded(index) and is_mixed and not direction
 
     def _waits_for(self, unit: list[Statement]) -> list[Statement]:
         producers = (each.producer for statement in unit for each in self.dependences[statement])
@@ -119,8 +172,8 @@ class _Level:
     def take_loop(self) -> tuple[Header, list[Statement]]:
         """Inner indices go first: such loops are short, and often what a longer one waits for."""
         headers = dict.fromkeys(header for header in self.pending.values() if header)
-        for header in sorted(headers, key=lambda header: -self.fusion.ranks[header[0]]):
-            if members := self._without_early_work(self._joinable(header)):
+        for header in sorted(headers, key=lambda header: -self.fusion.ranks[header.index]):
+            if members := self._without_early_work(self._needed_now(self._joinable(header))):
                 return header, self._take(members)
         raise AssertionError("the first statement of a topological order is always ready")
 
@@ -136,27 +189,57 @@ class _Level:
         if header is None or self.headers[reader] != header:
             return False
         return all(
-            each.distance(header[0]) == 0 for each in self.dependences[reader] if each.producer is producer
+            each.distance(header.index) == 0 for each in self.dependences[reader] if each.producer is producer
         )
 
     def _later_readers_can_join(self, statement: Statement) -> bool:
         later = [reader for reader in self.readers[statement] if reader in self.pending]
         return bool(later) and all(self._can_join(reader, statement) for reader in later)
 
+    def _needed_now(self, members: list[Statement]) -> list[Statement]:
+        """If the loop must run again anyway, leaves all it can to that run, which then shares more work."""
+        later = [each for each in self.pending if members and self.headers[each] == self.headers[members[0]]]
+        needed = set(later).difference(members)
+        pending = list(needed)
+        while pending:
+            statement = pending.pop()
+            linked = [each.producer for each in self.dependences[statement] if each.producer in self.pending]
+            if statement not in members:
+                linked = [each for each in linked if not self._can_join(statement, each)]
+            elif not self._is_large(statement):
+                linked += [each for each in self.readers[statement] if each in members]
+            pending += [each for each in linked if each not in needed]
+            needed.update(linked)
+        return [each for each in members if each in needed] or members
+
     def _without_early_work(self, members: list[Statement]) -> list[Statement]:
-        """Leaves a statement for its readers' loop, where its result need not be stored."""
+        """Leaves a statement for its readers' loop, where its result need not be stored.
+
+        It is stored after all if it can share an inner loop with a statement that stays.
+        """
         kept = dict.fromkeys(members)
         for statement in reversed(members):
             if kept.keys().isdisjoint(self.readers[statement]) and self._later_readers_can_join(statement):
                 del kept[statement]
-        return list(kept)
+        shared = {each.space for each in kept if len(self._loops_needed(each)) > 1}
+        for statement in reversed(members):
+            shares = statement.space in shared and statement.combine and not self._is_large(statement)
+            if shares or not kept.keys().isdisjoint(self.readers[statement]):
+                kept[statement] = None
+        return [each for each in members if each in kept]
+
+    def _is_large(self, statement: Statement) -> bool:
+        stored = set(statement.target.indices).difference(self.enclosing, self.strips)
+        header = self.headers[statement]
+        if isinstance(statement.target, Copy) and header and self._is_unbounded(header.index):
+            return True
+        return isinstance(statement.target, Temporary) and is_large(stored, self.fusion.arguments)
 
     def too_large_to_keep(self, members: list[Statement]) -> list[Statement]:
         """The members that later loops should compute again."""
         repeated: list[Statement] = []
         for statement in reversed(members):
-            stored = set(statement.target.indices).difference(self.enclosing)
-            if isinstance(statement.target, Temporary) and is_large(stored, self.fusion.arguments):
+            if self._is_large(statement):
                 readers = [
                     each for each in self.readers[statement] if each in self.pending or each in repeated
                 ]
@@ -166,8 +249,8 @@ class _Level:
 
 
 def _with_copies(pending: list[Statement], repeated: list[Statement]) -> list[Statement]:
-    copies: dict[Node, Temporary] = {
-        each.target: Temporary.make_distinct(each.target.kind, each.target.detail) for each in repeated
+    copies: dict[Node, Array] = {
+        each.target: each.target.make_distinct(each.target.kind, each.target.detail) for each in repeated
     }
     statements = [*(replace(each, target=copies[each.target]) for each in repeated), *pending]
     return rewritten(statements, lambda node, operands: copies.get(node) or node.with_operands(operands))

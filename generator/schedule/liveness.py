@@ -37,6 +37,11 @@ def find_liveness(program: Program, statements: Sequence[Statement]) -> dict[Arr
     }
 
 
+def either(parts: Sequence[Liveness]) -> Liveness:
+    """That of one array which holds several with the same `wanted_by`."""
+    return Liveness(parts[0].wanted_by, _minimal(frozenset().union(*(part.nonzero for part in parts))))
+
+
 def _minimal(alternatives: Presence) -> Presence:
     return frozenset(each for each in alternatives if not any(other < each for other in alternatives))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ..ir.algebra import equal, select
 from ..ir.logic import all_of, negation
@@ -13,9 +13,10 @@ from ..ir.nodes import Array, Combine, Index, Node
 from .liveness import Liveness
 from .places import Place
 from .specialising import Settings
+from .statements import Product
 from .storage import Buffer
 
-Mode = Literal["lanes", "serial", "reversed", "flush"]
+Mode = Literal["lanes", "serial", "reversed", "strips", "flush"]
 ScheduleKind = Literal["rows", "split", "columns"]
 
 
@@ -68,6 +69,29 @@ class Report:
     lane: Index | None
 
 
+class Matrix(NamedTuple):
+    """`place` is that of the first element."""
+
+    place: Place
+    row_step: Node
+    column_step: Node
+
+
+@dataclass(frozen=True)
+class Contract:
+    """A matrix product. `step` is what it combines, in terms of `factors`: an element of each operand."""
+
+    target: Matrix
+    left: Matrix
+    right: Matrix
+    indices: Product
+    extents: tuple[Node, ...]
+    combine: Combine
+    replaces: bool
+    step: Node
+    factors: tuple[Node, Node]
+
+
 @dataclass(frozen=True)
 class Barrier:
     pass
@@ -77,18 +101,30 @@ class Barrier:
 class Loop:
     """A `tiled` loop covers only its task's tile. `flushed` lists the sums that it adds to.
 
-    The mode `flush` is no loop of its own: the body runs every so many steps of the loop over the index.
+    The mode `strips` steps by strips, which its body has further loops over. The mode `flush` is no loop of its own: the body runs every so many steps of the loop over the index.
     """
 
     index: Index
-    extent: Node
+    begin: Node
+    end: Node
     mode: Mode
     tiled: bool
     body: list[Instruction]
     flushed: list[Accumulator] = field(default_factory=list)
 
 
-Instruction = Let | Declare | Accumulate | Flush | Write | Report | Barrier | Loop
+@dataclass(frozen=True)
+class Interior:
+    """Stands first in a lane loop, and replaces the rest of any step that lies within the bounds."""
+
+    index: Index
+    applies: Node
+    begin: Node
+    end: Node
+    body: list[Instruction]
+
+
+Instruction = Let | Declare | Accumulate | Flush | Write | Contract | Report | Barrier | Loop | Interior
 
 
 @dataclass(frozen=True)
@@ -120,7 +156,7 @@ class Schedule:
     kind: ScheduleKind
     settings: Settings
     kernels: list[Kernel]
-    buffers: dict[Array, Buffer]
+    buffers: dict[Array, Buffer]  # by bundle
     liveness: dict[Array, Liveness]
 
     @property
@@ -134,7 +170,7 @@ class Schedule:
 def all_instructions(body: Sequence[Instruction]) -> Iterator[Instruction]:
     for instruction in body:
         yield instruction
-        if isinstance(instruction, Loop):
+        if isinstance(instruction, Loop | Interior):
             yield from all_instructions(instruction.body)
 
 
@@ -144,8 +180,14 @@ def uses(instruction: Instruction) -> Sequence[Node]:
             return ()
         case Let(node):
             return node.operands
-        case Accumulate(_, value) | Report(_, value) | Loop(_, value):
+        case Accumulate(_, value) | Report(_, value):
             return (value,)
+        case Loop(_, begin, end):
+            return (begin, end)
+        case Contract(target, left, right, _, extents):
+            return (*target, *left, *right, *extents)
         case Write(_, place, values):
             return (place, *values)
+        case Interior(_, applies, begin, end):
+            return (applies, begin, end)
     return ()

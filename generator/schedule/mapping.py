@@ -1,13 +1,13 @@
 """Cuts the loop nests into kernels, and decides which loops become tasks and which become lanes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
 from ..ir.cost import is_large
-from ..ir.nodes import Argument, Array, Index, Node
+from ..ir.nodes import BATCH, Argument, Array, Index
 from .fusion import Nest, statements_in
-from .places import Layout
+from .places import Layout, Picked
 from .statements import Alarm, Statement
 
 
@@ -23,6 +23,7 @@ class KernelNest:
 class Mapping:
     layout: Callable[[Array], Layout]
     arguments: Sequence[tuple[Index, ...]]
+    picked: Picked
 
     def kernels(self, items: Sequence[Nest | Statement], *, split: bool) -> list[KernelNest]:
         kernels = []
@@ -38,7 +39,14 @@ class Mapping:
         return kernels
 
     def _choose_lanes(self, nest: Nest, enclosing: tuple[Index, ...]) -> bool:
-        """Lanes go on the outermost loop that reads memory well. Says whether any loop here has them."""
+        """Lanes go on the outermost loop that reads memory well. Says whether any loop here has them.
+
+        A view of an argument has lanes either along the batch or along its own axes, never both.
+        """
+        if _has_strips(nest) or (nest.index is BATCH and BATCH in enclosing):
+            for child in nest.children:
+                self._choose_lanes(child, (*enclosing, nest.index))
+            return True
         if nest.direction or (nest.children and not self._suits_lanes(nest, enclosing)):
             inner = [self._choose_lanes(child, (*enclosing, nest.index)) for child in nest.children]
             if any(inner) or nest.direction:
@@ -51,11 +59,19 @@ class Mapping:
     def _suits_lanes(self, nest: Nest, enclosing: tuple[Index, ...]) -> bool:
         """An access that an enclosing loop repeats does not count, as it can use a transposed copy."""
         for child in nest.children:
-            for array, subscripts in _argument_accesses(statements_in([child])):
-                place, _ = self.layout(array).locate(subscripts, nest.index)
-                repeated = not place.free.issuperset(enclosing) and not is_large(place.free, self.arguments)
-                if place.form == "gather" and place.free & _inner(child) and not repeated:
-                    return False
+            statements = statements_in([child])
+            if any(nest.index in bound.free for each in statements for bound in each.bounds.values()):
+                return False
+            for array, subscripts in (access for each in statements for access in each.accesses):
+                if isinstance(array, Argument) or array in self.picked:
+                    layout = self.layout(array)
+                    place, _ = layout.locate(subscripts, nest.index)
+                    repeated = not place.free.issuperset(enclosing) and not is_large(
+                        place.free, self.arguments
+                    )
+                    others = (layout.locate(subscripts, index)[0] for index in place.free & _inner(child))
+                    if place.is_gathered and not repeated and not all(each.is_gathered for each in others):
+                        return False
         return True
 
     def _split(self, kernel: KernelNest) -> list[KernelNest]:
@@ -67,7 +83,11 @@ class Mapping:
             for is_loop, group in groupby(innermost.body, lambda item: isinstance(item, Nest))
             for part in ([[item] for item in group] if is_loop else [list(group)])
         ]
-        if not any(map(_is_parallel, innermost.body)) or self._passes_large_arrays(parts):
+        if (
+            innermost.by_strips
+            or not any(map(_is_parallel, innermost.body))
+            or self._passes_large_arrays(parts)
+        ):
             return [kernel]
         kernels = []
         for part in parts:
@@ -95,6 +115,14 @@ def _inner(nest: Nest) -> frozenset[Index]:
     return frozenset([nest.index]).union(*map(_inner, nest.children))
 
 
+def _has_strips(nest: Nest) -> bool:
+    return (
+        nest.by_strips
+        or any(each.product for each in statements_in([nest]))
+        or any(map(_has_strips, nest.children))
+    )
+
+
 def _clear_lanes(nest: Nest) -> None:
     for child in nest.children:
         child.lanes = False
@@ -105,19 +133,10 @@ def _is_parallel(item: Nest | Statement) -> bool:
     return isinstance(item, Nest) and not item.direction and not item.index.is_ragged
 
 
-def _argument_accesses(statements: list[Statement]) -> Iterator[tuple[Array, Sequence[Node]]]:
-    for statement in statements:
-        accesses = [
-            (statement.target, statement.subscripts),
-            *((e.array, e.subscripts) for e in statement.loads),
-        ]
-        yield from (access for access in accesses if isinstance(access[0], Argument))
-
-
 def _blocks(blocks: list[Nest]) -> list[Nest]:
     """Takes in further loops while that makes no more statements cross from block to block."""
     last = blocks[-1]
-    if last.lanes or len(last.body) != 1 or not _is_parallel(last.body[0]):
+    if last.lanes or last.by_strips or len(last.body) != 1 or not _is_parallel(last.body[0]):
         return blocks
     (child,) = last.children
     if child.lanes and not child.children:

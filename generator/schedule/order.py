@@ -1,25 +1,73 @@
 """One order of indices, outermost first, that all the loops of a pass follow."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from ..ir.nodes import BATCH, Argument, Index, in_order
+from ..ir.nodes import BATCH, DATA, Argument, Array, Index, in_order
+from .places import Picked
 from .statements import Statement
 
 Ranks = dict[Index, int]
 
 
 def rank_indices(forward: Sequence[Statement], statements: Sequence[Statement]) -> Ranks:
-    """Follows the arguments' layouts, the largest first. Then the forward pass's sums go innermost."""
+    """What picks elements goes outside what it picks. Then the arguments' layouts decide, the largest
+    first, and then the forward pass's sums go innermost.
+    """
     everything = [*forward, *statements]
     indices = list(dict.fromkeys([BATCH, *(i for each in everything for i in in_order(each.space))]))
     before: dict[Index, set[Index]] = {index: {BATCH} - {index} for index in indices}
-    for outer, inner in dict.fromkeys([*_layout_pairs(everything), *_reduction_pairs(forward)]):
+    pairs = [*_picking_pairs(everything), *_layout_pairs(everything), *_reduction_pairs(forward)]
+    for outer, inner in dict.fromkeys(pairs):
         if outer is not inner and inner not in before[outer]:
             for index in indices:
                 if index is inner or inner in before[index]:
                     before[index] |= before[outer] | {outer}
     return {index: rank for rank, index in enumerate(sorted(indices, key=lambda index: len(before[index])))}
+
+
+def picked_axes(statements: Sequence[Statement]) -> Picked:
+    picked: dict[Array, set[int]] = defaultdict(set)
+    for array, subscripts in (access for statement in statements for access in statement.accesses):
+        for axis, subscript in enumerate(subscripts):
+            if subscript.traits & DATA and not isinstance(array, Argument):
+                picked[array].add(axis)
+    return dict(picked)
+
+
+def axis_orders(statements: Sequence[Statement], picked: Picked, ranks: Ranks) -> dict[Array, list[int]]:
+    """The temporaries whose axes must be in a certain order, slowest first.
+
+    Picked axes are slow, so that a pick finds its elements side by side. A product's columns are fastest.
+    """
+    products = [(each, each.product.column) for each in statements if each.product]
+    columns = {each.factors[1].array: column for each, column in products}
+    columns |= {each.target: column for each, column in products}
+
+    def order(array: Array) -> list[int]:
+        keys = [
+            (
+                index is columns.get(array),
+                index is not BATCH,
+                axis not in picked.get(array, ()),
+                ranks.get(index, 0),
+            )
+            for axis, index in enumerate(array.indices)
+        ]
+        return sorted(range(len(keys)), key=keys.__getitem__)
+
+    return {array: order(array) for array in (*picked, *columns) if not isinstance(array, Argument)}
+
+
+def _picking_pairs(statements: Sequence[Statement]) -> Iterator[tuple[Index, Index]]:
+    for statement in statements:
+        for inner, bound in statement.bounds.items():
+            yield from ((outer, inner) for outer in in_order(bound.free))
+    for _, subscripts in (access for statement in statements for access in statement.accesses):
+        picking = frozenset().union(*(each.free for each in subscripts if each.traits & DATA))
+        others = frozenset().union(*(each.free for each in subscripts)) - picking
+        yield from ((outer, inner) for outer in in_order(picking) for inner in in_order(others))
 
 
 def _layout_pairs(statements: Sequence[Statement]) -> Iterator[tuple[Index, Index]]:

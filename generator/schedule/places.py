@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce as fold
 from typing import Literal
 
-from ..ir.algebra import add, call, equal, in_range, integer, multiply, product, select
+from ..ir.algebra import add, call, equal, in_range, integer, multiply, product, select, subtract
 from ..ir.binding import substitute
 from ..ir.linear import Linear
 from ..ir.logic import TRUE, all_of
 from ..ir.nodes import BATCH, DATA, Argument, Array, Constant, Index, Node, in_order
 
 # `uniform`: the same element for all lanes. `run`: consecutive elements. `row`: a column of short
-# consecutive rows, which are transposed together. `gather`: anything else.
-Form = Literal["uniform", "run", "row", "gather"]
-_WIDEST_ROW = 256
+# consecutive rows, which are transposed together. `gathered_row`: the same, of rows that lie anywhere.
+# `gather`: anything else.
+Form = Literal["uniform", "run", "row", "gathered_row", "gather"]
+_WIDEST_ROW, _WIDEST_GATHERED_ROW = 256, 4
+STRIP_LENGTH = 64  # `strip_length` in common/loops.h
+# For each temporary, the axes along which data picks its elements.
+Picked = Mapping[Array, Collection[int]]
 
 
 class Geometry(Node):
@@ -31,6 +35,12 @@ class Geometry(Node):
         return Geometry.make("int", (what, array), () if what == "lane_count" else (BATCH,))
 
 
+def strip_of(index: Index) -> tuple[Index, Node]:
+    """The first value of the index in the current strip, and the number of its values there."""
+    first = Index.make("int", (index.extent, ("strip", index.detail[1])))
+    return first, Geometry.make("int", ("strip_count", first), (first,))
+
+
 class Place(Node):
     """For a run or a row, `offset` leaves out the lane. Further operands keep it inside its loops."""
 
@@ -41,6 +51,7 @@ class Place(Node):
     width = property(lambda self: self.detail[3])
     offset = property(lambda self: self.operands[0])
     valid = property(lambda self: self.operands[1])
+    is_gathered = property(lambda self: self.form in ("gather", "gathered_row"))
 
     def finish(self) -> None:
         self.traits |= DATA
@@ -55,23 +66,39 @@ def _padded(extent: Node) -> Node:
 
 @dataclass(frozen=True)
 class Layout:
-    """`strides` lists the stored axes, fastest first. With `per_lane`, each lane has a copy of its own."""
+    """`strides` lists the stored axes, fastest first. With `per_lane`, each lane has a copy of its own.
+
+    `column` is the offset of one array within the bundle `array`.
+    """
 
     array: Array
     strides: dict[int, Node]
     start: Node
     size: Node
     per_lane: bool = False
+    column: Node = integer(0)  # noqa: RUF009
 
     @staticmethod
-    def dense(array: Array, axes: Sequence[int], *, per_lane: bool = False, padded: bool = True) -> Layout:
-        extents = [array.indices[axis].extent for axis in reversed(axes)]
+    def dense(
+        array: Array,
+        axes: Sequence[int],
+        *,
+        strips: Collection[int] = (),
+        per_lane: bool = False,
+        padded: bool = True,
+    ) -> Layout:
+        """Along the axes in `strips` it holds only the current strip."""
+        extents = [integer(STRIP_LENGTH) if a in strips else array.indices[a].extent for a in reversed(axes)]
         if padded and len(axes) > 1 and not per_lane:
             extents[0] = _padded(extents[0])
         copies = Geometry.of("lane_count") if per_lane else integer(1)
         strides = {axis: product([copies, *extents[:rank]]) for rank, axis in enumerate(reversed(axes))}
-        batch = [stride for axis, stride in strides.items() if array.indices[axis] is BATCH]
-        start = multiply(Geometry.of("first_item"), batch[0]) if batch else integer(0)
+        start: Node = integer(0)
+        for axis, stride in strides.items():
+            if axis in strips:
+                start = subtract(start, multiply(strip_of(array.indices[axis])[0], stride))
+            elif array.indices[axis] is BATCH:
+                start = add(start, multiply(Geometry.of("first_item"), stride))
         size = product(call("maximum", extent, integer(0)) for extent in extents)
         return Layout(array, strides, start, size, per_lane)
 
@@ -82,26 +109,46 @@ class Layout:
         strides = {0: integer(1), 1: Geometry.of("axis_step", array)} if by_columns else layout.strides
         return replace(layout, strides=strides, start=integer(0))
 
+    def as_column(self, bundle: Array, number: int, count: int, axis: int | None) -> Layout:
+        """The layout with a new axis of `count` columns just inside `axis`, or else innermost."""
+        order, width = list(self.strides), integer(count)
+        outer = order if axis is None else order[order.index(axis) :]
+        unit = self.strides[outer[0]] if outer else Geometry.of("lane_count") if self.per_lane else integer(1)
+        strides = {each: multiply(s, width) if each in outer else s for each, s in self.strides.items()}
+        start, size = multiply(self.start, width), multiply(self.size, width)
+        return Layout(bundle, strides, start, size, self.per_lane, multiply(unit, integer(number)))
+
+    def valid(self, subscripts: Sequence[Node]) -> Node:
+        return all_of(in_range(subscripts[axis], self.array.indices[axis].extent) for axis in self.strides)
+
     def locate(
         self, subscripts: Sequence[Node], lane: Index | None, *, rows: bool = True
     ) -> tuple[Place, int]:
         """The place, and the column if it is in a row."""
-        valid = all_of(in_range(subscripts[axis], self.array.indices[axis].extent) for axis in self.strides)
+        valid = self.valid(subscripts)
         indices = frozenset().union(*(subscript.free for subscript in subscripts))
         form, width, column = self._form(subscripts, lane, valid) if lane in indices else ("uniform", 1, 0)
-        if form == "row" and not rows:
+        if form == "gather" and not self.per_lane:
+            form, width, column = self._gathered_form(subscripts)
+        if width > 1 and not rows:
             form, width, column = "gather", 1, 0
-        strides = dict(self.strides)
         if form in ("run", "row") and lane:
             subscripts = [substitute(subscript, {lane: integer(0)}) for subscript in subscripts]
-        if isinstance(self.array, Argument) and BATCH in self.array.indices:
-            strides[0] = Geometry.of("step", self.array)
-        terms = (multiply(subscripts[axis], stride) for axis, stride in strides.items())
-        offset = fold(add, terms, add(self.start, integer(-column)))
+        offset = add(self._offset(subscripts), add(self.start, add(self.column, integer(-column))))
         if self.per_lane and form == "gather":
             offset = add(offset, Geometry.make("int", ("slot", lane), [lane or BATCH]))
         detail = (self.array, form, None if form == "uniform" else lane, width)
         return Place.make("int", detail, (offset, valid, *in_order(indices))), column
+
+    def step_along(self, subscripts: Sequence[Node], index: Index) -> Node:
+        """How far the element moves with the index, in which the subscripts are linear."""
+        return self._offset([integer(Linear.of(each).coefficient(index) or 0) for each in subscripts])
+
+    def _offset(self, subscripts: Sequence[Node]) -> Node:
+        strides = dict(self.strides)
+        if isinstance(self.array, Argument) and BATCH in self.array.indices:
+            strides[0] = Geometry.of("step", self.array)
+        return fold(add, (multiply(subscripts[axis], stride) for axis, stride in strides.items()), integer(0))
 
     def _form(self, subscripts: Sequence[Node], lane: Index | None, valid: Node) -> tuple[Form, int, int]:
         axes = [axis for axis in self.strides if lane in subscripts[axis].free]
@@ -116,15 +163,30 @@ class Layout:
         width = slope * int(stride.value)
         if width == 1:
             return "run", 1, 0
-        faster = list(self.strides)[: list(self.strides).index(axes[0])]
-        if (
-            valid is TRUE
-            and 1 < width <= _WIDEST_ROW
-            and all(isinstance(subscripts[a], Constant) for a in faster)
-        ):
+        row_axis, inner = self._fixed_part(subscripts)
+        if valid is TRUE and 1 < width <= _WIDEST_ROW and row_axis == axes[0]:
             within = int(subscript.constant) % slope
             ends = (subscript.shifted(-within).node(), subscript.shifted(slope - 1 - within).node())
             if all(in_range(end, self.array.indices[axes[0]].extent) is TRUE for end in ends):
-                inner = sum(subscripts[axis].detail * self.strides[axis].detail for axis in faster)
                 return "row", width, within * int(stride.value) + inner
         return "gather", 1, 0
+
+    def _gathered_form(self, subscripts: Sequence[Node]) -> tuple[Form, int, int]:
+        """A long row is taken a piece at a time."""
+        axis, inner = self._fixed_part(subscripts)
+        length = 0 if axis is None else self.strides[axis].detail
+        first = inner - inner % _WIDEST_GATHERED_ROW
+        width = min(length - first, _WIDEST_GATHERED_ROW)
+        return ("gathered_row", width, inner - first) if width > 1 else ("gather", 1, 0)
+
+    def _fixed_part(self, subscripts: Sequence[Node]) -> tuple[int | None, int]:
+        """The axis whose rows have a fixed length and are read at a fixed place, if any, and that place."""
+        place = self.column
+        for axis, stride in self.strides.items():
+            if not isinstance(subscripts[axis], Constant):
+                is_fixed = isinstance(stride, Constant) and isinstance(place, Constant)
+                if is_fixed and 0 <= place.detail < stride.detail:
+                    return axis, place.detail
+                break
+            place = add(place, multiply(subscripts[axis], stride))
+        return None, 0

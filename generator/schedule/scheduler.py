@@ -1,23 +1,27 @@
 """The scheduler's steps, in order."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from ..ir.logic import conjuncts
-from ..ir.nodes import Array, Node
+from ..ir.nodes import Array, Index, Node
 from ..ir.program import Op, Program
 from .arithmetic import expand, select_instructions
+from .assumptions import assume_checks
+from .bundles import bundle
+from .dependence import cycles, find_dependences
 from .fusion import Fusion, statements_in
 from .liveness import find_liveness
 from .loops import Schedule, ScheduleKind
 from .lowering import Lowering
 from .mapping import KernelNest, Mapping
-from .order import Ranks, rank_indices
+from .order import Ranks, axis_orders, picked_axes, rank_indices
 from .places import Layout
-from .reuse import worth_storing
+from .products import Products
+from .reuse import worth_spreading, worth_storing
 from .specialising import Settings, specialise
 from .splitting import split_indices
 from .staging import find_stages
-from .statements import Statement, flatten, materialise
+from .statements import Copy, Statement, Temporary, flatten, materialise
 from .storage import allocate
 
 
@@ -26,7 +30,8 @@ def schedule_pass(op: Op, program: Program) -> Iterator[Schedule]:
     forward = flatten(op.forward)
     facts = {fact for each in op.requires if isinstance(each.value, Node) for fact in conjuncts(each.value)}
     kinds: list[ScheduleKind] = ["rows", "split", "columns"] if op.along_axis else ["rows", "split"]
-    for settings, statements in specialise(op, expand(flatten(program), program.names)):
+    general = expand(flatten(assume_checks(program)), program.names)
+    for settings, statements in specialise(op, general):
         statements = split_indices(statements, rank_indices(forward, statements), facts)
         ranks = rank_indices(forward, statements)
         for kind in kinds:
@@ -46,29 +51,43 @@ def _schedule(
     likes = {**program.incoming, **{result.array: result.like for result in program.results}}
     by_columns = {array for array in program.arrays if likes.get(array, array.name) in op.along_axis}
 
-    def layout(array: Array) -> Layout:
+    def argument_layout(array: Array) -> Layout:
         return Layout.of_argument(array, by_columns=kind == "columns" and array in by_columns)
 
     arguments = [array.indices for array in (*op.forward.arrays, *program.arrays)]
-    fusion, mapping = Fusion(ranks, arguments), Mapping(layout, arguments)
+    recurrent = [each for unit in cycles(find_dependences(statements)) if len(unit) > 1 for each in unit]
+    statements = Products(ranks, argument_layout, program.names).extract(statements, recurrent)
+    picked = picked_axes(statements)
+    orders = axis_orders(statements, picked, ranks)
 
-    def kernels_of(statements: Sequence[Statement], split: bool = kind == "split") -> list[KernelNest]:
-        return mapping.kernels(fusion.nest(statements), split=split)
+    def layout(array: Array) -> Layout:
+        return Layout.dense(array, orders[array]) if array in orders else argument_layout(array)
 
-    # A first draft shows which values several loops compute.
+    def kernels_of(
+        statements: Sequence[Statement], spread: Collection[Index] = (), split: bool = kind == "split"
+    ) -> list[KernelNest]:
+        return Mapping(layout, arguments, picked).kernels(
+            Fusion(ranks, arguments, spread).nest(statements), split=split
+        )
+
+    # A first draft shows which values several loops compute, and which are computed without lanes.
     draft = kernels_of(statements)
     if kind == "split" and _blocks(draft) == _blocks(kernels_of(statements, split=False)):
         return None
-    statements = materialise(statements, worth_storing(draft, layout, arguments), program.names)
-    nests = kernels_of(select_instructions(statements, program.names))
-    buffers = allocate(nests)
+    spread, early = worth_spreading(draft)
+    stored = dict.fromkeys(early, Copy) | dict.fromkeys(worth_storing(draft, layout, arguments), Temporary)
+    statements = materialise(statements, stored, program.names)
+    nests = kernels_of(select_instructions(statements, program.names), spread)
+    buffers = allocate(nests, orders)
     stages = find_stages(nests, buffers)
     liveness = find_liveness(program, statements_in([item for nest in nests for item in nest.body]))
+    buffers = bundle(nests, buffers, picked, liveness)
     for statement, stage in stages.items():
         buffers[stage.recent.layout.array] = stage.recent
         liveness[stage.recent.layout.array] = liveness[statement.target]
     kernels = [Lowering(nest, buffers, stages, layout, program.names).run() for nest in nests]
-    return Schedule(kind, settings, kernels, buffers, liveness)
+    bundles = {buffer.layout.array: buffer for buffer in buffers.values()}
+    return Schedule(kind, settings, kernels, bundles, liveness)
 
 
 def _blocks(kernels: Sequence[KernelNest]) -> list[int]:

@@ -11,12 +11,11 @@ from functools import reduce as fold
 from ..ir.algebra import add, call, equal, identity, integer, multiply, select
 from ..ir.binding import load, substitute
 from ..ir.logic import TRUE
-from ..ir.nodes import Argument, Constant, Index, Node, is_call, walk
+from ..ir.nodes import BATCH, DATA, Argument, Constant, Index, Node, is_call, walk
 from .order import Ranks
-from .statements import Statement, Temporary
+from .statements import COMBINERS, Statement, Temporary
 
 _LARGEST_FACTOR = 8
-_COMBINERS = {"add": "add", "multiply": "multiply", "max": "maximum", "min": "minimum"}
 
 
 def split_indices(statements: Sequence[Statement], ranks: Ranks, facts: Collection[Node]) -> list[Statement]:
@@ -26,7 +25,9 @@ def split_indices(statements: Sequence[Statement], ranks: Ranks, facts: Collecti
 
 def _split(statement: Statement, ranks: Ranks, facts: Collection[Node]) -> list[Statement]:
     index = max(statement.space, key=ranks.__getitem__, default=None)
-    if index is None or index.is_ragged or not 1 < (factor := _factor(statement, index)) <= _LARGEST_FACTOR:
+    if index is None or index is BATCH or index.is_ragged:
+        return [statement]
+    if not 1 < (factor := _factor(statement, index)) <= _LARGEST_FACTOR:
         return [statement]
     size = integer(factor)
     whole, left_over = call("floor_divide", index.extent, size), call("modulo", index.extent, size)
@@ -53,6 +54,7 @@ def _factor(statement: Statement, index: Index) -> int:
         for node in walk(statement.roots, lambda node: index in node.free)
         if any(is_call(node, name) for name in ("floor_divide", "modulo", "bit_xor"))
         and node.free == {index}
+        and not node.traits & DATA
         and isinstance(node.operands[1], Constant)
     ]
     return math.lcm(*divisors)
@@ -68,7 +70,7 @@ def _combined(statement: Statement, phases: list[Statement], tail: list[Statemen
     target, empty = statement.target, identity(statement.combine, statement.value.kind)
 
     def combine(left: Node, right: Node) -> Node:
-        return call(_COMBINERS[statement.combine or "add"], left, right)
+        return call(COMBINERS[statement.combine or "add"], left, right)
 
     value = fold(combine, (select(phase.guard, phase.value, empty) for phase in phases))
     main = replace(phases[0], value=value, guard=TRUE)

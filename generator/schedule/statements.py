@@ -6,12 +6,15 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 from ..ir.binding import load, rebuild, rewrite, scatter_subscripts
+from ..ir.inequalities import is_impossible
 from ..ir.logic import TRUE, all_of, conjuncts
 from ..ir.nodes import Array, Combine, Definition, Index, Load, Node, Reduce, State, in_order, is_call, walk
 from ..ir.program import Program
 
+COMBINERS = {"add": "add", "multiply": "multiply", "max": "maximum", "min": "minimum"}
 _REDUCTION_NAMES = {"add": "sum", "multiply": "product", "max": "greatest", "min": "least"}
 
 
@@ -20,9 +23,15 @@ class Temporary(Array):
 
     __slots__ = ()
 
-    @staticmethod
-    def holding(node: Node, name: str) -> Temporary:
-        return Temporary.make_distinct(node.kind, (name, in_order(node.free), node.digest))
+    @classmethod
+    def holding(cls, node: Node, name: str) -> Temporary:
+        return cls.make_distinct(node.kind, (name, in_order(node.free), node.digest))
+
+
+class Copy(Temporary):
+    """A formula that is stored only to suit one loop. A later loop computes it again."""
+
+    __slots__ = ()
 
 
 class Alarm(Array):
@@ -32,12 +41,20 @@ class Alarm(Array):
     number = property(lambda self: self.detail[2])
 
 
+class Product(NamedTuple):
+    """The indices that a tile covers: target[row, column] = ⊕ f(left[row, depth], right[depth, column])."""
+
+    row: Index
+    column: Index
+    depth: Index
+
+
 @dataclass(frozen=True, eq=False)
 class Statement:
     """For every value of `space` where `guard` holds, sets or combines `value` into the target.
 
-    An index that no subscript mentions is reduced; a computed subscript scatters. `bounds` holds the
-    extents of ragged indices, which other statements compute.
+    An index that no subscript mentions is reduced; a computed subscript scatters. `bounds` says how
+    far it needs each ragged index to go.
     """
 
     target: Array
@@ -47,6 +64,7 @@ class Statement:
     combine: Combine | None = None
     guard: Node = TRUE
     bounds: Mapping[Index, Node] = field(default_factory=dict)
+    product: Product | None = None
 
     @property
     def roots(self) -> list[Node]:
@@ -55,6 +73,17 @@ class Statement:
     @cached_property
     def loads(self) -> list[Load]:
         return [node for node in walk(self.roots) if isinstance(node, Load)]
+
+    @property
+    def factors(self) -> tuple[Load, Load]:
+        """A product's left and right operands."""
+        assert self.product
+        first, second = self.loads
+        return (second, first) if self.product.column in first.free else (first, second)
+
+    @property
+    def accesses(self) -> list[tuple[Array, tuple[Node, ...]]]:
+        return [(self.target, self.subscripts), *((each.array, each.subscripts) for each in self.loads)]
 
     @property
     def is_scatter(self) -> bool:
@@ -79,8 +108,18 @@ def roots_of(statements: Iterable[Statement]) -> list[Node]:
     return [root for statement in statements for root in statement.roots]
 
 
-def rewritten(statements: Sequence[Statement], rule: Callable[[Node, list[Node]], Node]) -> list[Statement]:
+def inherit_names(names: dict[Node, str], new: Mapping[Node, Node]) -> None:
+    for node in [node for node in new if node in names]:
+        names.setdefault(new[node], names[node])
+
+
+def rewritten(
+    statements: Sequence[Statement],
+    rule: Callable[[Node, list[Node]], Node],
+    names: dict[Node, str] | None = None,
+) -> list[Statement]:
     new = rewrite(roots_of(statements), rule)
+    inherit_names({} if names is None else names, new)
     return [statement.mapped(new.__getitem__) for statement in statements]
 
 
@@ -98,7 +137,9 @@ def reached_from(targets: Iterable[Array], statements: Iterable[Statement]) -> s
     return reached
 
 
-def materialise(statements: Sequence[Statement], nodes: set[Node], names: dict[Node, str]) -> list[Statement]:
+def materialise(
+    statements: Sequence[Statement], nodes: Mapping[Node, type[Temporary]], names: dict[Node, str]
+) -> list[Statement]:
     """Gives each of the nodes a statement of its own."""
     added = []
 
@@ -109,12 +150,18 @@ def materialise(statements: Sequence[Statement], nodes: set[Node], names: dict[N
         if node not in nodes:
             return new
         name = node.array.name if isinstance(node, Load) else names.get(node, node.detail[0])
-        target = Temporary.holding(node, f"{name}_kept")
+        target = nodes[node].holding(node, f"{name}_kept")
         added.append(Statement(target, target.indices, new, node.free))
         return load(target, target.indices)
 
     remaining = rewritten(statements, rule) if nodes else statements
     return [*added, *remaining]
+
+
+def _bound(condition: Node, index: Index) -> Node | None:
+    """The n of a condition that includes `index < n`."""
+    limits = (p.operands[1] for p in conjuncts(condition) if is_call(p, "less") and p.operands[0] is index)
+    return next((limit for limit in limits if index not in limit.free), None)
 
 
 def flatten(program: Program) -> list[Statement]:
@@ -131,7 +178,10 @@ def flatten(program: Program) -> list[Statement]:
         combine: Combine | None = None,
         guard: Node = TRUE,
     ) -> None:
-        bounds = {index: flat(index.extent) for index in in_order(space) if index.is_ragged}
+        # What is computed along a ragged index is needed only as far as its readers go.
+        ragged = [index for index in in_order(space) if index.is_ragged and index not in target.indices]
+        matters = value if isinstance(target, Alarm) else guard
+        bounds = {index: _bound(matters, index) or flat(index.extent) for index in ragged}
         statements.append(
             Statement(target, tuple(subscripts), value, frozenset(space), combine, guard, bounds)
         )
@@ -175,7 +225,8 @@ def flatten(program: Program) -> list[Statement]:
         return target
 
     for number, check in enumerate(program.checks, 1):
-        add(Alarm.make("bool", ("fault", (), number)), (), flat(check.failure), check.failure.free)
+        if not is_impossible(check.failure):
+            add(Alarm.make("bool", ("fault", (), number)), (), flat(check.failure), check.failure.free)
     for result in program.results:
         for piece in result.pieces:
             space = [subscript for subscript in piece.subscripts if isinstance(subscript, Index)]

@@ -1,7 +1,7 @@
 """Keeps each temporary inside the innermost loop that holds its statement and all its readers."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -23,6 +23,7 @@ class Buffer:
     role: Role
     kernel: int
     combine: Combine | None  # None if each element is written once
+    absorbed: bool = False  # its terms go into a column that is read as another array
 
     @property
     def element(self) -> str:
@@ -40,29 +41,33 @@ def reduced_in_registers(statement: Statement, path: Sequence[Nest], blocks: Seq
     """How many of the innermost loops only add to one element, which a register can hold meanwhile."""
     kept = frozenset().union(*(subscript.free for subscript in statement.subscripts))
     count = 0
-    for nest in reversed(path[max(len(blocks) - 1, 0) :] if statement.combine else ()):
+    for nest in reversed(
+        path[max(len(blocks) - 1, 0) :] if statement.combine and not statement.product else ()
+    ):
         if nest.index in kept:
             break
         count += 1
     return count
 
 
-def allocate(kernels: Sequence[KernelNest]) -> dict[Array, Buffer]:
-    """The buffers. A temporary that is not among them is a register."""
+def allocate(kernels: Sequence[KernelNest], orders: Mapping[Array, Sequence[int]]) -> dict[Array, Buffer]:
+    """The buffers. A temporary that is not among them is a register. `orders` fixes some arrays' axes."""
     sites = [Site(each, number, path) for number, k in enumerate(kernels) for each, path in placed(k.body)]
     readers: dict[Array, list[tuple[Site, Load]]] = defaultdict(list)
     for site in sites:
         for load in site.statement.loads:
             readers[load.array].append((site, load))
     buffers = {
-        site.statement.target: _buffer(site, readers[site.statement.target], kernels[site.kernel].blocks)
+        array: _buffer(site, readers[array], kernels[site.kernel].blocks, orders.get(array))
         for site in sites
-        if not isinstance(site.statement.target, Argument | Alarm)
+        if not isinstance(array := site.statement.target, Argument | Alarm)
     }
     return {array: buffer for array, buffer in buffers.items() if buffer}
 
 
-def _buffer(site: Site, readers: list[tuple[Site, Load]], blocks: list[Nest]) -> Buffer | None:
+def _buffer(
+    site: Site, readers: list[tuple[Site, Load]], blocks: list[Nest], order: Sequence[int] | None
+) -> Buffer | None:
     statement, array = site.statement, site.statement.target
     scope: list[Nest] = []
     for depth, nest in enumerate(site.path):
@@ -73,9 +78,9 @@ def _buffer(site: Site, readers: list[tuple[Site, Load]], blocks: list[Nest]) ->
         ):
             break
         scope.append(nest)
-    axes = [
-        axis for axis, index in enumerate(array.indices) if all(index is not nest.index for nest in scope)
-    ]
+    fixed = [nest.index for nest in scope if not nest.by_strips]
+    axes = [axis for axis, index in enumerate(array.indices) if index not in fixed]
+    strips = [axis for axis in axes if any(nest.index is array.indices[axis] for nest in scope)]
     if not axes and all(reader.kernel == site.kernel for reader, _ in readers):
         return None
     if any(array.indices[axis].is_ragged for axis in axes):
@@ -90,7 +95,8 @@ def _buffer(site: Site, readers: list[tuple[Site, Load]], blocks: list[Nest]) ->
     role: Role = "lane_scratch" if per_lane else "scratch" if scope else "shared"
     if crosses:
         role = "scattered" if statement.is_scatter else "partial"
-    layout = Layout.dense(array, _lanes_last(axes, site, readers), per_lane=per_lane)
+    axes = [axis for axis in order if axis in axes] if order else _lanes_last(axes, site, readers)
+    layout = Layout.dense(array, axes, strips=strips, per_lane=per_lane)
     return Buffer(layout, role, site.kernel, statement.combine if combines else None)
 
 

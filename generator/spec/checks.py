@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from ..errors import SpecError
 from ..ir.algebra import integer, subtract
-from ..ir.binding import assume_nonempty, exists, rebuild, substitute
+from ..ir.binding import assume_nonempty, exists, nonempty, rebuild, substitute
 from ..ir.logic import FALSE, TRUE, all_of, any_of, negation
 from ..ir.nodes import CHECKS, Definition, Index, Node, Reduce, in_order, is_call, walk
 from ..ir.program import Check, Fault
@@ -59,6 +59,7 @@ def collect_checks(demands: Sequence[Demand]) -> tuple[Check, ...]:
             if _is_unconditional(condition) and _fails_at_an_end(holds):
                 raise SpecError(location, fault.message)
             failure = all_of([condition, negation(holds)])
+            failure = all_of([failure, nonempty(node.free - failure.free)])
             if failure is not FALSE:
                 failures[fault, failure.free].append(failure)
         for operand, branch in zip(node.operands, branches, strict=True):

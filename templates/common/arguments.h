@@ -50,6 +50,10 @@ template <class Element, bool wanted = true, bool nonzero = true>
 struct Buffer {
   i64 offset;       // in bytes
   i64 worker_step;  // in elements
+  i64 elements;     // of one copy
+
+  using Number = Element;
+  static constexpr bool present = wanted && nonzero;
 };
 
 // One kernel's share-out. Task t covers tile `t % tiles` of the tiled axis; `t / tiles` numbers the rest.
@@ -59,6 +63,9 @@ struct Launch {
   i64 tiles;
   i64 tile;    // steps per tile
   i64 extent;  // of the tiled axis; 1 if the kernel has no block axis
+  // Where workers share a scatter's target by posting to one another: the offset and size of their outboxes.
+  i64 outboxes;
+  i64 outbox_bytes;
 };
 
 // A run of partial buffers: `copies` copies of `elements` eight-byte elements, `copy_step` elements apart.

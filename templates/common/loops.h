@@ -7,6 +7,7 @@ namespace adjgen {
 
 // How many terms a sum gathers in `real` before it moves them to a double.
 constexpr int flush_steps = 64;
+constexpr int strip_length = 64;
 
 // Calls `body(step)` for each step below `steps`, and flushes between runs of them but not at the end.
 template <class Body, class... Sums>
@@ -24,6 +25,12 @@ ADJGEN_INLINE bool is_flush_step(i64 index, i64 end) { return (index + 1) % flus
 template <class Body, class... Sums>
 ADJGEN_LOOP void each(i64 begin, i64 end, Body body, Sums&... sums) {
   each_step(end - begin, [&](i64 step) ADJGEN_BODY { body(begin + step); }, sums...);
+}
+
+// Calls `body(first, count)`.
+template <class Body>
+ADJGEN_LOOP void each_strip(i64 begin, i64 end, Body body) {
+  for (; begin < end; begin += strip_length) body(begin, minimum(end - begin, i64(strip_length)));
 }
 
 template <class Body, class... Sums>

@@ -34,13 +34,15 @@ struct Min {
   template <class T> static ADJGEN_INLINE T apply(T a, T b) { return minimum(a, b); }
 };
 
+template <class Combine, class T> constexpr bool changes_nothing = same<Combine, Add> && same<T, Zero>;
+
 template <class Combine, class T, bool wanted = true, bool nonzero = true>
 struct Running {
   static constexpr bool flushes = wanted && nonzero && same<Combine, Add> && same<Uniform<T>, real>;
 
   template <class Value>
   ADJGEN_INLINE void add(Value value) {
-    if constexpr (wanted && nonzero && !(same<Value, Zero> && same<Combine, Add>)) {
+    if constexpr (wanted && nonzero && !changes_nothing<Combine, Value>) {
       recent = Combine::apply(recent, T(Either<same<Value, Zero>, Uniform<T>, Value>(value)));
     }
   }

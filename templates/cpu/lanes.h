@@ -12,16 +12,25 @@ struct Consecutive {
   i64 index;  // of the loop, at its first lane
   i64 shift;  // what has been added since; a repeated view uses this alone
   int count;  // of active lanes
+  int most = lanes;  // a constant limit on `count`, past which the compiler drops the arithmetic
 
   ADJGEN_INLINE i64 first() const { return index + shift; }
-  ADJGEN_INLINE Consecutive slot() const { return {0, 0, count}; }
+  ADJGEN_INLINE Consecutive slot() const { return {0, 0, count, most}; }
   ADJGEN_INLINE operator Integers() const { return Integers::numbered() + first(); }
+
+  // Whether a whole step lies from `begin` up to `end`, and that step.
+  ADJGEN_INLINE bool is_within(i64 begin, i64 end) const {
+    return __builtin_expect(begin <= index && index + lanes <= end, true);
+  }
+  ADJGEN_INLINE Consecutive filled() const { return {index, shift, lanes}; }
 
   // Whether the compiler knows that this is not a loop's last, partial step.
   ADJGEN_INLINE bool surely_full() const { return __builtin_constant_p(count) && count == lanes; }
-  ADJGEN_INLINE Mask active() const { return Mask::Flags::numbered() < count; }
+  ADJGEN_INLINE Mask active() const { 
+    return (Mask::Flags::numbered() < count) & (Mask::Flags::numbered() < most);
+  }
 
-  friend ADJGEN_INLINE Consecutive operator+(Consecutive a, i64 b) { return {a.index, a.shift + b, a.count}; }
+  friend ADJGEN_INLINE Consecutive operator+(Consecutive a, i64 b) { return {a.index, a.shift + b, a.count, a.most}; }
   friend ADJGEN_INLINE Consecutive operator+(i64 a, Consecutive b) { return b + a; }
   friend ADJGEN_INLINE Consecutive operator-(Consecutive a, i64 b) { return a + -b; }
 

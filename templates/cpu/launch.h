@@ -1,7 +1,7 @@
 // The entry point: runs a pass's kernels, and clears and merges their partial buffers.
 #pragma once
 
-#include "cpu/loops.h"
+#include "cpu/exchange.h"
 #include "cpu/memory.h"
 
 #define ADJGEN_KERNEL ADJGEN_BODY
@@ -19,25 +19,24 @@ extern "C" int omp_get_num_threads() noexcept;
 
 namespace adjgen {
 
-// Calls `work(number)` for each worker. If OpenMP grants fewer threads, each takes several.
+// Calls `work(number, workers)` on each thread of a team, which OpenMP may make smaller than asked.
 template <class Work>
 static void each_worker(i64 workers, Work work) {
 #ifdef _OPENMP
   if (workers > 1) {
 #pragma omp parallel num_threads(int(workers))
-    for (i64 number = omp_get_thread_num(); number < workers; number += omp_get_num_threads()) work(number);
+    work(omp_get_thread_num(), omp_get_num_threads());
     return;
   }
 #endif
-  for (i64 number = 0; number < workers; ++number) work(number);
+  work(0, 1);
 }
 
 // The kernel is inlined here, where the pass is a local that no store can change.
 template <class Pass, auto kernel>
-ADJGEN_OUTLINED __attribute__((flatten)) void run_kernel(const Pass& shared, const Launch& launch,
-                                                         i64 number) {
+ADJGEN_OUTLINED __attribute__((flatten)) void run_kernel(const Pass& shared, const Worker& worker) {
   const Pass pass = shared;
-  (pass.*kernel)(Worker{number, launch});
+  (pass.*kernel)(worker);
 }
 
 // ---- Regions ----
@@ -93,22 +92,26 @@ ADJGEN_OUTLINED void run_region(char* workspace, const Step& step, i64 number, i
   else run_on(reinterpret_cast<double*>(workspace + region.offset));
 }
 
-// There is a copy for each worker of the kernel. Using them all or only one keeps OpenMP's team at its size.
-ADJGEN_INLINE i64 workers_for(const Region& region) {
+// A region takes all the workers of its kernel or only one, which keeps OpenMP's team at its size.
+ADJGEN_INLINE i64 workers_for(const Step& step) {
   constexpr i64 worth_threading = 1 << 16;
-  return region.elements * region.copies >= worth_threading ? region.copies : 1;
+  return step.entry >= 0 || step.region.elements * step.region.copies >= worth_threading ? step.launch.workers : 1;
 }
 
 template <auto... kernels, class Pass>
 static void run_steps(const Pass& pass, const Step* steps, i64 count) {
-  using Kernel = void (*)(const Pass&, const Launch&, i64);
+  using Kernel = void (*)(const Pass&, const Worker&);
   static constexpr Kernel entries[] = {run_kernel<Pass, kernels>..., nullptr};
   for (const Step* step = steps; step < steps + count; ++step) {
-    const bool is_kernel = step->entry >= 0;
-    const i64 workers = is_kernel ? step->launch.workers : workers_for(step->region);
-    each_worker(workers, [&](i64 number) {
-      if (is_kernel) entries[step->entry](pass, step->launch, number);
-      else run_region(pass.context.workspace, *step, number, workers);
+    each_worker(workers_for(*step), [&](i64 number, i64 workers) {
+      if (step->entry < 0) return run_region(pass.context.workspace, *step, number, workers);
+      Worker worker = {number, step->launch};
+      worker.launch.workers = workers;
+      const auto kernel = [&] { entries[step->entry](pass, worker); };
+#ifdef ADJGEN_SHARED_SCATTERS
+      if (worker.launch.outbox_bytes) return with_exchange(pass.context.workspace, worker, kernel);
+#endif
+      kernel();
     });
   }
 }

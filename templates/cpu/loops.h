@@ -29,7 +29,8 @@ ADJGEN_LOOP void each_task(const Worker& worker, Body body) {
   }
 }
 
-// With `separate_tail`, full steps run a copy of the body in which every mask has folded away.
+// With `separate_tail`, full steps run a copy of the body in which every mask has folded away, and
+// the rest goes a register at a time, which suits short rows.
 template <bool separate_tail = true, class Body, class... Sums>
 ADJGEN_LOOP void each_lane(i64 begin, i64 end, Body body, Sums&... sums) {
   const u64 extent = maximum(end - begin, 0);
@@ -37,7 +38,9 @@ ADJGEN_LOOP void each_lane(i64 begin, i64 end, Body body, Sums&... sums) {
     each_step(extent / lanes, [&](i64 step) ADJGEN_BODY {
       body(Lane{begin + step * lanes, 0, lanes});
     }, sums...);
-    if (const int rest = extent % lanes) body(Lane{end - rest, 0, rest});
+    for (i64 index = end - extent % lanes; index < end; index += register_lanes) {
+      body(Lane{index, 0, int(minimum(end - index, register_lanes)), register_lanes});
+    }
   } else {
     each_step((extent + lanes - 1) / lanes, [&](i64 step) ADJGEN_BODY {
       const i64 index = begin + step * lanes;

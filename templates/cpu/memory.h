@@ -21,14 +21,15 @@ struct Access<Number, Sequence<part...>> {
     if (!valid) return Number(0);
     if (lane.surely_full()) return {native::read<size>(source + part * size)...};
     if constexpr (native::has_masked_access<Register>) return read(source, lane, Mask(true));
-    else return {read_part(source + part * size, lane.count - part * size)...};
+    else return {read_part(source + part * size, count_from(part * size, lane))...};
   }
 
   static ADJGEN_INLINE Pack<Number> read(const Number* source, Lane lane, Mask valid) {
     valid = valid & lane.active();
     if constexpr (native::has_masked_access<Register>) {
       const auto flags = valid.flags_for<Number>();
-      return {native::read_masked<Register>(source + part * size, flags.parts[part])...};
+      return {(part * size < lane.most ? native::read_masked<Register>(source + part * size, flags.parts[part])
+                                       : Register{})...};
     } else {
       if (!all(valid)) return read_lanes(source, valid);
       return {native::read<size>(source + part * size)...};
@@ -39,7 +40,7 @@ struct Access<Number, Sequence<part...>> {
     if (!valid) return;
     const bool masked = native::has_fast_masked_write<Register> && !lane.surely_full();
     if (masked) write(target, values, lane, Mask(true));
-    else (write_part(target + part * size, values.parts[part], lane.count - part * size), ...);
+    else (write_part(target + part * size, values.parts[part], count_from(part * size, lane)), ...);
   }
 
   static ADJGEN_INLINE void write(Number* target, Pack<Number> values, Lane lane, Mask valid) {
@@ -48,13 +49,16 @@ struct Access<Number, Sequence<part...>> {
       (native::write(target + part * size, values.parts[part]), ...);
     } else if constexpr (native::has_masked_access<Register>) {
       const auto flags = valid.flags_for<Number>();
-      (native::write_masked(target + part * size, values.parts[part], flags.parts[part]), ...);
+      ((part * size < lane.most ? native::write_masked(target + part * size, values.parts[part], flags.parts[part])
+                                : void()), ...);
     } else {
       each_true(valid, [&](int index) ADJGEN_ALWAYS { target[index] = values[index]; });
     }
   }
 
  private:
+  static ADJGEN_INLINE int count_from(int first, Lane lane) { return first < lane.most ? lane.count - first : 0; }
+
   static ADJGEN_INLINE Register read_part(const Number* source, int count) {
     if (count >= size) return native::read<size>(source);
     return count > 0 ? native::read_first<Register>(source, count) : Register{};
@@ -112,8 +116,7 @@ ADJGEN_INLINE auto load(View<Element, repeated, summed> view, Place place, Valid
   }
 }
 
-// Lanes that share a place are combined into it in order. Each worker has its own copy of the buffer,
-// so on this target `update` and `scatter` are the same.
+// Lanes that share a place, as in the gradient of a broadcast input, are combined into it in order.
 template <class Combine, class Element, bool repeated, bool summed, class Place, class T, class Valid = bool>
 ADJGEN_INLINE void update(View<Element, repeated, summed> view, Place place, T value, Valid valid = true) {
   static_assert(same<Element, Stored<Element>>, "only plain numbers can be combined into");
@@ -165,9 +168,6 @@ ADJGEN_INLINE void store(EmptyView<Value>, Ignored...) {}
 
 template <class Combine, class Value, class... Ignored>
 ADJGEN_INLINE void update(EmptyView<Value>, Ignored...) {}
-
-template <class Combine, class... Arguments>
-ADJGEN_INLINE void scatter(Arguments... arguments) { update<Combine>(arguments...); }
 
 // Keeps the lowest number, so that the error does not depend on which worker is first.
 ADJGEN_RARE void record_fault(i64* fault, i64 number) {

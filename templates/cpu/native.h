@@ -318,11 +318,11 @@ ADJGEN_INLINE void write_masked(void* target, Register values, Flags mask) {
 #endif
 }
 
-// AMD's masked stores of AVX2 take longer than a few plain ones behind well-predicted branches.
+// AMD's masked stores of AVX2 take longer than a plain one behind a well-predicted branch.
 template <class Register>
 constexpr bool has_fast_masked_write = ADJGEN_X86 == 512 && has_masked_access<Register>;
 
-// These two take fewer elements than the register holds.
+// These take fewer elements than the register holds.
 template <class Register, class Element>
 ADJGEN_OUTLINED Register read_first(const Element* source, int count) {
   return generate<Register>([&](int index)
@@ -330,17 +330,18 @@ ADJGEN_OUTLINED Register read_first(const Element* source, int count) {
 }
 
 template <class Element, class Register>
+ADJGEN_OUTLINED void write_each(Element* target, Register values, int count) {
+  for (int index = 0; index < count; ++index) target[index] = values[index];
+}
+
+template <class Element, class Register>
 ADJGEN_INLINE void write_first(Element* target, Register values, int count) {
-  constexpr int middle = size_of<Register> / 2;
-  if constexpr (middle == 1) {
-    if (count & 1) *target = values[0];
+  using Flags = Vector<Either<sizeof(Element) == 8, i64, i32>, size_of<Register>>;
+  if constexpr (has_masked_access<Register>) {
+    const Flags positions = generate<Flags>([](int index) ADJGEN_ALWAYS { return ElementOf<Flags>(index); });
+    write_masked(target, values, Flags(positions < count));
   } else {
-    auto rest = half<0>(values);
-    if (count & middle) {
-      write(target, rest);
-      rest = half<1>(values);
-    }
-    write_first(target + (count & middle), rest, count);
+    write_each(target, values, count);
   }
 }
 

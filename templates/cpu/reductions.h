@@ -49,7 +49,7 @@ struct Total {
 
   template <class Value>
   ADJGEN_INLINE void add(Value value, Lane lane) {
-    if constexpr (wanted && nonzero && !(same<Value, Zero> && same<Combine, Add>)) {
+    if constexpr (wanted && nonzero && !changes_nothing<Combine, Value>) {
       recent = Combine::apply(recent, identity_where_inactive<Combine>(Varying<T>(lowered(value)), lane));
     }
   }

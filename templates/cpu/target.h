@@ -4,9 +4,10 @@
 
 #include "cpu/error_function.h"
 #include "cpu/exponential.h"
+#include "cpu/indirect.h"
 #include "cpu/launch.h"
 #include "cpu/logarithm.h"
-#include "cpu/rows.h"
+#include "cpu/products.h"
 #include "cpu/trigonometry.h"
 
 // This builds on the functions above.

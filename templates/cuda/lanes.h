@@ -37,6 +37,13 @@ struct Lane {
   ADJGEN_INLINE Mask active() const { return is_active; }
   ADJGEN_INLINE Lane slot() const { return {thread_index(), 0, is_active}; }
   ADJGEN_INLINE operator i64() const { return offset + index; }
+
+  // Whether the block's whole step lies from `begin` up to `end`, and that step.
+  ADJGEN_INLINE bool is_within(i64 begin, i64 end) const {
+    const i64 first = index - thread_index();
+    return begin <= first && first + lane_count() <= end;
+  }
+  ADJGEN_INLINE Lane filled() const { return {index, offset, true}; }
 };
 
 // Only a plain integer keeps a Lane a Lane. An overload for i64 would compete with the built-in operators.

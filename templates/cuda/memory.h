@@ -105,8 +105,6 @@ ADJGEN_INLINE void combine_in_order(Element* data, i64 offset, T value, bool val
 
 // ---- The interface ----
 
-template <class Combine, class T> constexpr bool changes_nothing = same<Combine, Add> && same<T, Zero>;
-
 template <class AnyView, class Place>
 ADJGEN_INLINE auto load(AnyView view, Place place, bool valid = true) {
   using Value = decltype(read(view, 0));
@@ -143,6 +141,11 @@ ADJGEN_INLINE void scatter(View<Element, repeated, summed> view, Place place, T 
     if (valid) combine_atomically<Combine>(view.data + offset_of(view, place), Element(value));
 #endif
   }
+}
+
+template <class Temporary>
+ADJGEN_INLINE auto scatter_target(const Worker& worker, const Context& context, const Temporary& buffer) {
+  return worker.own(context, buffer);
 }
 
 template <class Value, class Place>

@@ -111,4 +111,18 @@ ADJGEN_INLINE void store_row(View<Element, repeated, summed> view, i64 offset, L
 template <class Value, class... Ignored>
 ADJGEN_INLINE void store_row(EmptyView<Value>, Ignored...) {}
 
+// A row that data picks lies in one or two sectors, so each thread goes through its own.
+template <int size, class AnyView>
+ADJGEN_INLINE auto load_row(AnyView view, Ints place, bool valid) {
+  Row<decltype(load(view, place, valid)), size> row;
+  ADJGEN_UNROLL
+  for (int column = 0; column < size; ++column) row.values[column] = load(view, Ints(place + column), valid);
+  return row;
+}
+
+template <class Combine, class AnyView, class... Values>
+ADJGEN_INLINE void scatter_row(AnyView view, Ints place, bool valid, Values... values) {
+  ((scatter<Combine>(view, place, values, valid), ++place.value), ...);
+}
+
 }  // namespace adjgen

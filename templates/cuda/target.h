@@ -9,6 +9,7 @@
 #define ADJGEN_LOOP ADJGEN_INLINE
 
 #include "cuda/loops.h"
+#include "cuda/products.h"
 #include "cuda/regions.h"
 #include "cuda/rows.h"
 #include "cuda/trigonometry.h"

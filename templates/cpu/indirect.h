@@ -1,0 +1,138 @@
+// Gathers of short rows, and scatters.
+#pragma once
+
+#include "cpu/exchange.h"
+#include "cpu/rows.h"
+
+namespace adjgen {
+namespace indirect {
+
+using transposition::block;
+using transposition::Register;
+
+// The first `count` elements of a block, and no more: the row may end the array.
+template <int count>
+ADJGEN_INLINE native::Vector<real, block> read_block(const real* source) {
+  if constexpr (count == block) {
+    return native::read<block>(source);
+  } else if constexpr (count == 1) {
+    return native::Vector<real, block>{*source};
+  } else {
+    typedef double Pair __attribute__((aligned(1), may_alias));
+    auto values = native::Vector<real, block>(native::Vector<double, 2>{*reinterpret_cast<const Pair*>(source)});
+    if constexpr (count == 3) values[2] = source[2];
+    return values;
+  }
+}
+
+// In each block of the register, the row of one lane in every `block`.
+template <int count, int size = register_lanes>
+ADJGEN_INLINE auto read_rows(const i64* addresses, int first_column) {
+  if constexpr (size == block) {
+    return read_block<count>(reinterpret_cast<const real*>(*addresses) + first_column);
+  } else {
+    return native::join(read_rows<count, size / 2>(addresses, first_column),
+                        read_rows<count, size / 2>(addresses + size / 2, first_column));
+  }
+}
+
+template <int count, int... member, int... part>
+ADJGEN_INLINE void read_columns(const i64* addresses, int first, Reals* columns, Sequence<member...>,
+                                Sequence<part...>) {
+  const auto read_part = [&](int which) ADJGEN_ALWAYS {
+    const i64* const own = addresses + which * register_lanes;
+    const auto found = transposition::to_columns<block>({read_rows<count>(own + member, first)...});
+    ((member < count ? void(columns[first + member].parts[which] = found[member]) : void()), ...);
+  };
+  (read_part(part), ...);
+}
+
+template <int K, class AnyView, int... column>
+ADJGEN_INLINE auto load_columns(AnyView view, Ints places, Mask valid, Sequence<column...>) {
+  return Row<decltype(load(view, places, valid)), K>{load(view, places + column, valid)...};
+}
+
+template <int K>
+ADJGEN_INLINE void add_row(double* target, native::Vector<real, 4> terms) {
+  using Doubles = native::Vector<double, 4>;
+  if constexpr (K == 4) {
+    native::write(target, native::read<4>(target) + native::convert<Doubles>(terms));
+  } else {
+    native::write(target, native::read<2>(target) + native::half<0>(native::convert<Doubles>(terms)));
+    if constexpr (K == 3) target[2] += terms[2];
+  }
+}
+
+}  // namespace indirect
+
+template <int K, class Element, bool repeated, bool summed>
+ADJGEN_INLINE auto load_row(View<Element, repeated, summed> view, Ints places, Mask valid) {
+  if constexpr (same<Element, real>) {
+    using namespace indirect;
+    static const real zeros[K] = {};
+    const Ints addresses = select(valid, i64(view.data) + places * i64(sizeof(real)), i64(zeros));
+    i64 stored[lanes];
+    store(View<i64>{stored, 0, 0}, Lane{0, 0, lanes}, addresses);
+    Row<Reals, K> row;
+    read_columns<(K < block ? K : block)>(stored, 0, row.values, Count<block>{}, Reals::Parts{});
+    if constexpr (K > block) read_columns<K - block>(stored, block, row.values, Count<block>{}, Reals::Parts{});
+    return row;
+  } else {
+    return indirect::load_columns<K>(view, places, valid, Count<K>{});
+  }
+}
+
+template <int K, class Value>
+ADJGEN_INLINE auto load_row(EmptyView<Value> view, Ints places, Mask valid) {
+  return indirect::load_columns<K>(view, places, valid, Count<K>{});
+}
+
+// Lanes that share a place are combined into it in order.
+template <class Combine, class AnyView, class Place, class T, class Valid = bool>
+ADJGEN_INLINE void scatter(const AnyView& view, Place place, T value, Valid valid = true) {
+  if constexpr (!changes_nothing<Combine, T>) {
+    const auto data = view.data;
+    if constexpr (same<Place, Ints>) {
+      const Varying<T> terms = lowered(value);
+      each_true(valid, [&](int lane) ADJGEN_ALWAYS {
+        const auto target = data + place[lane];
+        const auto term = terms[lane];
+        deliver(view, place[lane], 1, [=]() ADJGEN_ALWAYS { update<Combine>(adjgen::view(target), i64(0), term); });
+      });
+    } else if constexpr (same<Place, Lane>) {
+      if (!any(valid)) return;
+      // A run may begin in front of the array, with lanes that are not valid.
+      const i64 first = maximum(place.first(), 0);
+      deliver(view, first, place.first() + place.count - first,
+              [=]() ADJGEN_ALWAYS { update<Combine>(adjgen::view(data), place, value, valid); });
+    } else if (valid) {
+      deliver(view, place, 1, [=]() ADJGEN_ALWAYS { update<Combine>(adjgen::view(data), place, value); });
+    }
+  }
+}
+
+template <class Combine, class AnyView, class... T>
+ADJGEN_INLINE void scatter_row(const AnyView& view, Ints places, Mask valid, T... values) {
+  if constexpr (same<Combine, Add> && same<decltype(view.data), double*> && !(same<T, Zero> && ...)) {
+    constexpr int K = sizeof...(T);
+    const Reals columns[4] = {Reals(lowered(values)).detached()...};
+    real rows[lanes * 4];
+    transposition::Transposer<4>::write(rows, columns);
+    each_true(valid, [&](int lane) ADJGEN_ALWAYS {
+      double* const target = view.data + places[lane];
+      const auto terms = native::read<4>(rows + 4 * lane);
+      deliver(view, places[lane], K, [=]() ADJGEN_ALWAYS { indirect::add_row<K>(target, terms); });
+    });
+  } else {
+    i64 column = 0;
+    (scatter<Combine>(view, places + column++, values, valid), ...);
+  }
+}
+
+template <class Combine, class Value, class Place, class T, class Valid = bool>
+ADJGEN_INLINE void scatter(const EmptyView<Value>&, Place, T, Valid = true) {}
+
+template <class Combine, class Value, class... T>
+ADJGEN_INLINE void scatter_row(const EmptyView<Value>&, Ints, Mask, T...) {}
+
+}  // namespace adjgen
