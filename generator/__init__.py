@@ -7,15 +7,29 @@ from .errors import BuildError, SpecError
 
 if TYPE_CHECKING:
     from . import cugraph_ops, ops
+    from .contraction import EinsumGradient, einsum, einsum_with_grad
     from .loading import load, loads
 
-__all__ = ["BuildError", "SpecError", "cugraph_ops", "load", "loads", "ops"]
+__all__ = [
+    "BuildError",
+    "EinsumGradient",
+    "SpecError",
+    "cugraph_ops",
+    "einsum",
+    "einsum_with_grad",
+    "load",
+    "loads",
+    "ops",
+]
 
 
 def __getattr__(name: str) -> Any:
     """Imports on demand, so that the command line starts quickly."""
     if name in ("load", "loads"):
         return getattr(importlib.import_module(".loading", __name__), name)
+    if name in ("EinsumGradient", "einsum", "einsum_with_grad"):
+        # Kept, because this lookup would slow every small contraction.
+        return globals().setdefault(name, getattr(importlib.import_module(".contraction", __name__), name))
     if name in ("cugraph_ops", "ops"):
         return importlib.import_module(f".{name}", __name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

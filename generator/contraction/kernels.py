@@ -1,0 +1,60 @@
+"""The specs that every step comes down to. Each is built when a plan first needs it."""
+
+from functools import cache
+from typing import Any
+
+from ..loading import loads
+from .algebras import Algebra
+
+_SPEC = """\
+ops:
+  {name}:
+    inputs: {{{inputs}}}
+    attrs: {{{attributes}}}
+    outputs: {{c: "float[{output}]"}}
+    formula: |
+      {formula}
+"""
+
+
+@cache
+def _op(name: str, shapes: tuple[str, ...], output: str, formula: str, attributes: str = "") -> Any:
+    """An op from the arrays `a`, and perhaps `b`, to `c`."""
+    inputs = ", ".join(f'{array}: "float[{shape}] @Diff"' for array, shape in zip("ab", shapes, strict=False))
+    text = _SPEC.format(name=name, inputs=inputs, attributes=attributes, output=output, formula=formula)
+    return getattr(loads(text), name)
+
+
+def matrix_product(algebra: Algebra, left_transposed: bool, right_transposed: bool) -> Any:
+    left, right = "k, m" if left_transposed else "m, k", "n, k" if right_transposed else "k, n"
+    formula = f"c[m, n] = {algebra.reduction}(a[{left}] {algebra.operator} b[{right}] for k in K)"
+    return _op("matrix_product", (f"..., {left.upper()}", f"..., {right.upper()}"), "..., M, N", formula)
+
+
+def inner_product(algebra: Algebra) -> Any:
+    formula = f"c = {algebra.reduction}(a[k] {algebra.operator} b[k] for k in K)"
+    return _op("inner_product", ("..., K", "..., K"), "...", formula, "axis: axis(K) = -1")
+
+
+def elementwise_product(algebra: Algebra) -> Any:
+    value = f"a {algebra.operator} b"
+    if algebra.reduction == "logsumexp":
+        # An impossible output has no gradient, whichever kind of step comes last.
+        value = f"-inf if {value} == -inf else {value}"
+    return _op("elementwise_product", ("...", "..."), "...", f"c = {value}")
+
+
+def reduction(algebra: Algebra) -> Any:
+    formula = f"c = {algebra.reduction}(a[k] for k in K)"
+    return _op("reduction", ("..., K",), "...", formula, "axis: axis(K) = -1")
+
+
+def signed_product() -> Any:
+    """The largest and the smallest product, where `S` and `T` run over the operands' own two extremes."""
+    terms = "a[s, m, k] * b[t, k, n] for s in S for t in T for k in K"
+    formula = f"c[e, m, n] = max({terms}) if e == 0 else min({terms})"
+    return _op("signed_product", ("..., S, M, K", "..., T, K, N"), "..., 2, M, N", formula)
+
+
+def signed_reduction() -> Any:
+    return _op("signed_reduction", ("..., K",), "..., 2", "c = [max(a[k] for k in K), min(a[k] for k in K)]")
