@@ -51,7 +51,8 @@ def reduction(algebra: Algebra) -> Any:
 
 def signed_product() -> Any:
     """The largest and the smallest product, where `S` and `T` run over the operands' own two extremes."""
-    terms = "a[s, m, k] * b[t, k, n] for s in S for t in T for k in K"
+    # One index for all three loops makes one tile, and one search for the winner.
+    terms = "a[j // K // T, m, j % K] * b[j // K % T, j % K, n] for j in S * T * K"
     formula = f"c[e, m, n] = max({terms}) if e == 0 else min({terms})"
     return _op("signed_product", ("..., S, M, K", "..., T, K, N"), "..., 2, M, N", formula)
 
