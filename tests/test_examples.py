@@ -1,10 +1,14 @@
-"""The first example, run as the README says."""
+"""The first example, run as the README says, and the others against brute force."""
 
+import itertools
+import runpy
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import pytest
 import yaml
 from adjgen.commands import main
 from click.testing import CliRunner
@@ -23,3 +27,47 @@ def test_the_fit_recovers_the_parameters(tmp_path, monkeypatch):
 def test_the_readme_shows_the_example():
     shown = (ROOT / "README.md").read_text(encoding="utf-8").split("```yaml")[1].split("```")[0]
     assert yaml.safe_load(shown) == yaml.safe_load((ROOT / "examples/morse.yaml").read_text(encoding="utf-8"))
+
+
+def example(name):
+    return runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_viterbi_finds_a_best_path_and_the_posteriors(seed):
+    viterbi = example("viterbi")
+    # Small integers make many paths tie.
+    random = np.random.default_rng(seed)
+    start, transition, evidence = (-1.0 * random.integers(3, size=shape) for shape in [3, (3, 3), (6, 3)])
+    transition[0, 1] = -np.inf
+
+    def score(path):
+        return start[path[0]] + transition[path[:-1], path[1:]].sum() + evidence[range(6), path].sum()
+
+    paths = np.array(list(itertools.product(range(3), repeat=6)))
+    scores = np.array(list(map(score, paths)))
+    best, path = viterbi["decode"](start, transition, evidence)
+    assert best == score(path) == scores.max()
+
+    likelihood, posterior = viterbi["contract"](start, transition, evidence, "log")
+    assert np.exp(likelihood) == pytest.approx(np.exp(scores).sum())
+    np.testing.assert_allclose(posterior, np.tensordot(np.exp(scores - likelihood), np.eye(3)[paths], 1))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_independent_set_is_a_heaviest_one(seed):
+    random = np.random.default_rng(seed)
+    weights = random.integers(1, 3, size=11)
+    edges = [pair for pair in itertools.combinations(range(11), 2) if random.random() < 0.25]
+    subsets = (set(subset) for size in range(12) for subset in itertools.combinations(range(11), size))
+    independent = [subset for subset in subsets if not any(map(subset.issuperset, edges))]
+
+    total, chosen = example("independent_set")["heaviest_independent_set"](weights, edges)
+    assert set(chosen) in independent
+    assert total == weights[chosen].sum() == max(weights[list(subset)].sum() for subset in independent)
+
+
+@pytest.mark.parametrize(("name", "line"), [("viterbi", ".LLLLLLLLLLL."), ("independent_set", "8 knights")])
+def test_an_einsum_example_prints_its_answer(name, line, capsys):
+    example(name)["main"]()
+    assert line in capsys.readouterr().out
