@@ -127,17 +127,33 @@ def score_and_gradient(terms, arrays, assignment, algebra):
     return (math.prod if algebra == "maxmul" else sum)(factors), [each.tolist() for each in gradients]
 
 
+def test_ties_in_a_product_of_many_tiles_go_to_the_first_term(random):
+    a, b = (random.choice([0, 1, -np.inf], shape) for shape in [(37, 70), (70, 50)])
+    a[3] = -np.inf
+    terms = a[:, :, None] + b
+    wins = terms.argmax(axis=1, keepdims=True) == np.arange(70)[:, None]
+    result, gradient = adjgen.einsum_with_grad("ij,jk->ik", a, b, algebra="maxplus")
+    np.testing.assert_array_equal(result, terms.max(axis=1))
+    np.testing.assert_equal(gradient.backward(np.ones_like(result), [a, b]), [wins.sum(2), wins.sum(0)])
+
+
+def test_log_holds_where_exponentials_of_the_operands_would_underflow(random):
+    check("ij,jk->ik", [random.normal(scale=1000, size=shape) for shape in [(37, 70), (70, 50)]], "log", 2)
+
+
 @pytest.mark.parametrize("subscripts", NETWORKS)
 def test_maxmul_is_exact_with_negative_entries(subscripts, random):
     check(subscripts, arrays_for(subscripts, random.normal), "maxmul", 1)
 
 
-@pytest.mark.parametrize(("subscripts", "size"), [("i,j->", 3), ("i,i->", 1), ("i,i->i", 3), ("i,i->i", 999)])
+@pytest.mark.parametrize(
+    ("subscripts", "size"), [("i->", 1), ("i,j->", 3), ("i,i->", 1), ("i,i->i", 3), ("i,i->i", 999)]
+)
 def test_an_impossible_output_of_log_has_no_gradient(subscripts, size):
-    arrays = [np.full(size, -np.inf), np.ones(size)]
+    arrays = [np.full(size, -np.inf), np.ones(size)][: subscripts.count(",") + 1]
     result, gradient = adjgen.einsum_with_grad(subscripts, *arrays, algebra="log")
     assert (result == -np.inf).all()
-    np.testing.assert_array_equal(gradient.backward(np.ones_like(result), arrays), np.zeros((2, size)))
+    np.testing.assert_array_equal(gradient.backward(np.ones_like(result), arrays), np.zeros_like(arrays))
 
 
 def test_log_passes_over_impossible_terms_and_does_not_overflow():
