@@ -7,7 +7,7 @@ import pytest
 from adjgen.runtime import nvrtc
 from adjgen.runtime.cuda import Cuda
 
-INSTALL = r"pip install 'adjgen\[cuda\]'"
+INSTALL = r"pip install '\.\[cuda\]'"
 
 
 @pytest.fixture

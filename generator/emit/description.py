@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ..ir.nodes import BATCH, Argument, Constant, Node, Parameter
 from ..ir.program import Attribute, Op, Program, Quoted
-from ..schedule.estimates import lane_extent, reduces_in_loop, work
+from ..schedule.estimates import inner_sizes, lane_extent, reduces_in_loop, work
 from ..schedule.loops import Contract, Kernel, Schedule, Write
 from .formulas import python_lambda, python_tuple, python_value
 
@@ -128,8 +128,11 @@ def _schedule(schedule: Schedule) -> Group:
         for array, buffer in schedule.buffers.items()
     ]
     kernels = _tuple(_kernel(schedule, kernel) for kernel in schedule.kernels)
+    sizes = tuple(size.name for size in inner_sizes(schedule.kernels))
     applies = schedule.settings and python_lambda(schedule.applies)
-    return _record("Schedule", repr(schedule.kind), kernels, _tuple(buffers), applies=applies)
+    return _record(
+        "Schedule", repr(schedule.kind), kernels, _tuple(buffers), applies=applies, inner_sizes=sizes
+    )
 
 
 def describe_pass(program: Program, schedules: list[Schedule], stem: str, digest: str) -> Group:

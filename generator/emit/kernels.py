@@ -8,7 +8,7 @@ from ..ir.logic import TRUE
 from ..ir.nodes import BATCH, Argument, Array, Call, Constant, Index, Node, Parameter, Table, is_call
 from ..ir.program import Op, Program
 from ..schedule.arithmetic import AttributeValue
-from ..schedule.estimates import LONG_BODY, code_size, register_parts
+from ..schedule.estimates import LONG_BODY, code_size, inner_sizes, register_parts
 from ..schedule.liveness import ALWAYS
 from ..schedule.loops import (
     Accumulate,
@@ -22,6 +22,7 @@ from ..schedule.loops import (
     Kernel,
     Let,
     Loop,
+    Prefetch,
     Report,
     Schedule,
     Write,
@@ -123,7 +124,9 @@ class _KernelPrinter:
         unbatched = [
             array for array in kernel.arrays if array not in batched and not isinstance(array, Table)
         ]
-        lines = [f"const auto {of[array]} = {self._view(array)};" for array in unbatched]
+        sizes = enumerate(of[size] for size in inner_sizes(self.members.schedule.kernels))
+        lines = [f"const i64 {size} = inner_size<{position}>(this->{size});" for position, size in sizes]
+        lines += [f"const auto {of[array]} = {self._view(array)};" for array in unbatched]
         lines += self._body(kernel.setup, kernel.body)
         if not kernel.blocks:
             return lines + self._body(kernel.body)
@@ -193,11 +196,17 @@ class _KernelPrinter:
                 code = function(name, self._access(place, [self._expression(value) for value in values]))
             case Contract():
                 return self._contract(instruction)
-            case Report(fault, condition, lane_index):
+            case Report(fault, condition, lane_index, gives_up):
                 failed = self._expression(condition)
                 if lane_index:
                     failed = infix("&", 0, [failed, Code(f"{self._index(lane_index)}.active()")])
-                code = function("report", [Code("context"), Code(str(fault)), failed])
+                code = function(
+                    "gives_up" if gives_up else "report", [Code("context"), Code(str(fault)), failed]
+                )
+                if gives_up:
+                    code = Code(f"if ({code.text}) return")
+            case Prefetch(place, length):
+                code = function("prefetch", self._access(place, [self._expression(length)]))
             case Flush(accumulator):
                 code = Code(f"{self.accumulators[accumulator]}.flush()")
             case Barrier():

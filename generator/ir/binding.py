@@ -18,6 +18,7 @@ from .algebra import (
     select,
     subtract,
 )
+from .cost import is_worth_storing
 from .linear import Linear
 from .logic import FALSE, TRUE, all_of, any_of, conjuncts, negation
 from .nodes import (
@@ -40,6 +41,8 @@ from .nodes import (
     walk,
 )
 from .piecewise import rotation
+
+_GATHER_COST = 2
 
 
 def load(array: Array, subscripts: Sequence[Node]) -> Node:
@@ -112,6 +115,35 @@ def substitute(root: Node, mapping: Mapping[Index, Node], *, repeat_reductions: 
     return new.get(root, root)
 
 
+def picks_rows(value: Node, mapping: Mapping[Index, Node]) -> bool:
+    """Whether data picks along one of the value's axes, and the others run over the picked row."""
+    picks = [index for index in value.free if index in mapping and mapping[index].traits & DATA]
+    if len(picks) != 1 or any(index.is_ragged for index in value.free | mapping[picks[0]].free):
+        return False
+    picking = mapping[picks[0]].free - {BATCH}
+    return bool(picking) and all(mapping.get(i, i).free.isdisjoint(picking) for i in value.free - {*picks})
+
+
+def gather(root: Node, mapping: Mapping[Index, Node]) -> Node:
+    """Like `substitute`, but what is costly and the same for all who pick a row is computed once per row."""
+    if not any(subscript.traits & DATA for subscript in mapping.values()):
+        return substitute(root, mapping)
+    new: dict[Node, Node] = {}
+
+    def enter(node: Node) -> bool:
+        if node.free.isdisjoint(mapping):
+            return False
+        if not isinstance(node, Call) or node.kind != "real":
+            new[node] = substitute(node, mapping)
+        elif picks_rows(node, mapping) and is_worth_storing(node, _GATHER_COST):
+            new[node] = read_whole(node, mapping)
+        return node not in new
+
+    for node in walk([root], enter):
+        new[node] = rebuild(node, [new.get(operand, operand) for operand in node.operands])
+    return new.get(root, root)
+
+
 def _is_cheaper_repeated(node: Reduce, mapping: Mapping[Index, Node]) -> bool:
     """True if fewer elements are read than exist, or if a mere renaming would store a matrix."""
     if scatter_subscripts(node):
@@ -176,7 +208,7 @@ def eliminate(indices: Sequence[Index], guard: Node, value: Node) -> tuple[list[
                 rest = substitute(all_of(part for part in conjuncts(guard) if part is not equation), solved)
                 inside = [in_range(solution, each.extent) for each, solution in solved.items()]
                 remaining = [each for each in indices if each not in solved]
-                return eliminate(remaining, all_of([rest, exact, *inside]), substitute(value, solved))
+                return eliminate(remaining, all_of([rest, exact, *inside]), gather(value, solved))
     return list(indices), guard, value
 
 
@@ -247,7 +279,7 @@ def reduce(combine: Combine, indices: Sequence[Index], guard: Node, value: Node)
     for equation, index, subscript in _scatter_equation(guard, indices):
         if equation in conjuncts(guard):
             rest = all_of(part for part in conjuncts(guard) if part is not equation)
-            rest, value = (substitute(node, {index: subscript}) for node in (rest, value))
+            rest, value = substitute(rest, {index: subscript}), gather(value, {index: subscript})
             guard = all_of([equation, rest])
 
     idle = [index for index in indices if index not in guard.free | value.free and combine != "multiply"]

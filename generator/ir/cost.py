@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable
+from itertools import accumulate
 
-from .nodes import Call, Constant, Index, Node, Reduce
+from .nodes import Call, Constant, Index, Load, Node, Reduce, is_call, walk
 from .primitives import PRIMITIVES
 
 # From this cost on, a store and a load are cheaper than computing a value again.
@@ -16,6 +17,15 @@ def cost_of(node: Node) -> int:
     if isinstance(node, Call):
         return PRIMITIVES[node.name].cost if node.name in PRIMITIVES else _OTHER_COSTS.get(node.name, 1)
     return EXPENSIVE if isinstance(node, Reduce) else 0
+
+
+def is_worth_storing(value: Node, load_cost: int = 0) -> bool:
+    """Whether a value that is read at many places should be computed just once for each of its own."""
+    if not value.traits or is_call(value, "checked"):
+        return False
+    nodes = walk([value], lambda node: bool(node.free))
+    costs = (load_cost if isinstance(node, Load) else cost_of(node) for node in nodes)
+    return any(total >= EXPENSIVE for total in accumulate(costs))
 
 
 def is_large(indices: Collection[Index], arguments: Iterable[tuple[Index, ...]]) -> bool:

@@ -16,7 +16,7 @@ class Expression(NamedTuple):
 
 
 class Array(NamedTuple):
-    """An input or output. In `shape`, which leaves out the batch axes, a `str` is a size bound by the call."""
+    """An input or output. In `shape`, which has no batch axes, a `str` is a size bound by the call."""
 
     name: str
     kind: Literal["float", "int", "bool"]
@@ -106,13 +106,14 @@ class Schedule(NamedTuple):
     `rows` expects each array's declared axes to be contiguous. `split` has the same layout and more
     tasks, for calls where `rows` has too few to fill the device. `columns` exists for ops with an
     `axis` attr: the inner batch axis has stride one, and the chosen axis any stride. `applies` says
-    which values of the `bool` and choice attrs it serves.
+    which values of the `bool` and choice attrs it serves. `inner_sizes` are those that bound inner loops.
     """
 
     kind: Literal["rows", "split", "columns"]
     kernels: tuple[Kernel, ...]
     buffers: tuple[Buffer, ...] = ()
     applies: Formula = lambda: True
+    inner_sizes: tuple[str, ...] = ()
 
 
 class Fault(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from .cache import cached_file, headers
 
-INSTALL_HINT = "run `pip install 'adjgen[cuda]'`"
+INSTALL_HINT = "run `pip install '.[cuda]'` in a clone of adjgen"
 
 # CuPy's own compiler would add -ftz=true. Contraction is off so that a recomputed value has the same bits.
 OPTIONS = ("--std=c++17", "--fmad=false", "--ftz=false")

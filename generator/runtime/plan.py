@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from .batching import Argument, merge_batch
 from .binding import Binding, Bound, deciding_names, evaluate, parameters
-from .description import Fault, Operand, Pass, Signature
+from .description import Fault, Operand, Pass, Schedule, Signature
 from .device import Device, Job, Runner
 from .elements import arithmetic, storage
 from .layout import Layout
@@ -13,6 +13,11 @@ from .ordering import Ordering
 from .packing import ABSENT, input_slot, result_slot, variant, with_packing
 from .staging import Run, with_stages
 from .steps import Steps, find_demands, has_lanes_on_batch
+
+# A short inner loop is mostly overhead unless its length is a constant. These lengths get kernels of their
+# own, in calls that take about a millisecond or more.
+_SIZE_CLASSES = (3, 4, 8, 16, 32, 64)
+_WORTH_COMPILING = 20_000_000
 
 
 class Request(NamedTuple):
@@ -108,6 +113,7 @@ class Planner:
             "REAL": "double" if real == "float64" else "float",
             "SCHEDULE": self.description.schedules.index(schedule),
             "VARIANT": variant(self.signature, slots, values),
+            "SIZES": _known_sizes(schedule, values, sum(demand.work for demand in demands.values())),
             **device.macros(demands.values(), steps.shares_scatters),
         }
         runner = self._runner(steps, macros, device)
@@ -132,6 +138,11 @@ class Planner:
         if suffix not in self._sources:
             self._sources[suffix] = read_source(self.description, suffix)
         return self._sources[suffix]
+
+
+def _known_sizes(schedule: Schedule, values: Mapping[str, Any], work: int) -> str:
+    sizes = [values[name] if values[name] in _SIZE_CLASSES else 0 for name in schedule.inner_sizes]
+    return ", ".join(map(str, sizes)) if any(sizes) and work >= _WORTH_COMPILING else "0"
 
 
 def _result_layout(result: Operand, bound: Bound, ordering: Ordering, request: Request) -> Layout:

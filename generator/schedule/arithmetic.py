@@ -8,11 +8,14 @@ from fractions import Fraction
 from ..ir.algebra import add, call, divide, equal, integer, multiply, negate, real, select, subtract
 from ..ir.binding import load, positions, rebuild, substitute, table
 from ..ir.cost import EXPENSIVE, cost_of
-from ..ir.nodes import PARAMETERS, Call, Constant, Load, Node, Parameter, in_order, is_call, walk
+from ..ir.linear import Linear
+from ..ir.logic import all_of, conjuncts
+from ..ir.nodes import DATA, PARAMETERS, Call, Constant, Load, Node, Parameter, in_order, is_call, walk
 from .statements import Statement, rewritten, roots_of
 
 _LARGEST_TABLE = 4096
 _HIGHEST_EXPANDED_POWER = 64
+_ROUNDINGS = ("floor", "ceil", "round")
 _DOUBLE_ARITHMETIC = ("add", "subtract", "multiply", "divide", "negate")
 
 
@@ -31,6 +34,8 @@ def expand(statements: Sequence[Statement], names: dict[Node, str]) -> list[Stat
     def rule(node: Node, operands: list[Node]) -> Node:
         if is_call(node, "norm"):
             return call("sqrt", *operands)
+        if is_call(node, "to_real") and (whole := _without_round_trip(operands[0])):
+            return whole
         if is_call(node, "logaddexp"):
             gap = select(equal(*operands), real(0), call("abs", subtract(*operands)))
             return add(call("maximum", *operands), call("softplus", negate(gap)))
@@ -40,6 +45,16 @@ def expand(statements: Sequence[Statement], names: dict[Node, str]) -> list[Stat
 
     tables = _tables(statements, names)
     return rewritten(statements, lambda node, operands: tables.get(node) or rule(node, operands), names)
+
+
+def _without_round_trip(number: Node) -> Node | None:
+    """`int(floor(x)) + 1` as a real, with no conversion to an integer and back."""
+    whole = Linear.of(number)
+    term, *further = whole.terms or [number]
+    if further or not is_call(term, "to_integer") or whole.terms[term] != 1:
+        return None
+    rounded = term.operands[0]
+    return add(rounded, real(whole.constant)) if any(is_call(rounded, each) for each in _ROUNDINGS) else None
 
 
 def _power(base: Node, exponent: Constant) -> Node:
@@ -81,7 +96,9 @@ def _tables(statements: Sequence[Statement], names: dict[Node, str]) -> dict[Nod
 def select_instructions(statements: Sequence[Statement], names: dict[Node, str]) -> list[Statement]:
     """The last rewrite. Its nodes are for the printer, and cannot be simplified or folded."""
     nodes = list(walk(roots_of(statements)))
-    fusable = _fusable_products(statements)
+    exact = _compared_values(statements)
+    uses = Counter([*roots_of(statements), *(operand for node in nodes for operand in node.operands)])
+    inverted = {n.operands[1] for n in nodes if is_call(n, "divide") and n.operands[0] is real(1)}
     families: dict[tuple[str, Node], list[int]] = defaultdict(list)
     for node in nodes:
         if isinstance(node, Call) and (member := _family_member(node)):
@@ -102,13 +119,37 @@ def select_instructions(statements: Sequence[Statement], names: dict[Node, str])
             if family != "sincos" or len(orders) == 2:
                 row = Call.make("real", (family, (min(orders), max(orders))), operands)
                 return Call.make("real", ("column", order - min(orders)), (row,))
+        if (
+            node.name == "divide"
+            and node.operands[1] in inverted
+            and node not in exact
+            and operands[0] is not real(1)
+        ):
+            return Call.make(
+                "real", ("multiply", None), (operands[0], node.with_operands([real(1), operands[1]]))
+            )
         if node.name in ("add", "subtract"):
             for side in (1, 0):
-                if node.operands[side] in fusable and is_call(operands[side], "multiply"):
+                term = node.operands[side]
+                if is_call(operands[side], "multiply") and uses[term] == 1 and term not in exact:
                     return _fused(node.name, side, operands)
         return node.with_operands(operands)
 
     return rewritten(statements, rule, names)
+
+
+def with_range_tests(condition: Node) -> Node:
+    """Makes one test of each `0 <= i and i < size` on data."""
+    parts = dict.fromkeys(conjuncts(condition))
+    for part in [part for part in parts if is_call(part, "less") and part.operands[0].traits & DATA]:
+        index, size = part.operands
+        if size.kind == "int" and not size.free and Linear.of(size).is_nonnegative():
+            lower = Call.make("bool", ("less_equal", None), (integer(0), index))
+            if lower in conjuncts(condition):
+                del parts[part]
+                parts.pop(lower, None)
+                parts[Call.make("bool", ("in_range", None), part.operands)] = None
+    return all_of(parts)
 
 
 def _family_member(node: Call) -> tuple[str, int] | None:
@@ -129,21 +170,19 @@ def _fused(name: str, side: int, operands: list[Node]) -> Node:
     return Call.make("real", ("fma", None), (left, right, other))
 
 
-def _fusable_products(statements: Sequence[Statement]) -> set[Node]:
-    """Products with one use, apart from any copy of what a maximum is taken over.
+def _compared_values(statements: Sequence[Statement]) -> set[Node]:
+    """Every copy of what a maximum is taken over, or a branch decided by. These must round as written.
 
     A fused product is not rounded, so `x*s - max(x*s)` would not reach zero.
     """
     nodes = list(walk(roots_of(statements)))
-    uses = Counter([*roots_of(statements), *(operand for node in nodes for operand in node.operands)])
     pattern: dict[Node, int] = {}
     for node in nodes:
         operands = node.operands[:1] if isinstance(node, Load) else node.operands
         pattern[node] = hash((node.detail if operands else node, *sorted(pattern[each] for each in operands)))
     extremes = (each.value for each in statements if each.combine in ("max", "min"))
     compared = {pattern[node] for node in walk(extremes)}
-    return {
-        node
-        for node in nodes
-        if is_call(node, "multiply") and uses[node] == 1 and pattern[node] not in compared
+    deciding = walk(node for node in nodes if node.kind != "real")
+    return {node for node in nodes if pattern[node] in compared} | {
+        n for n in deciding if is_call(n, "divide")
     }

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import reduce as fold
 
 from ..ir.algebra import add, call, integer, multiply, product
-from ..ir.cost import cost_of
-from ..ir.nodes import Index, Node, is_call
+from ..ir.cost import EXPENSIVE, cost_of
+from ..ir.nodes import BATCH, Index, Node, Parameter, is_call
 from .loops import Contract, Instruction, Interior, Kernel, Let, Loop, Schedule, all_instructions
 
 _TYPICAL_RAGGED_EXTENT = integer(32)
@@ -44,19 +44,32 @@ def code_size(loop: Loop) -> int:
 def register_parts(schedule: Schedule) -> int:
     """How many SIMD registers a CPU steps by.
 
-    More make independent chains, which a short inner loop needs. A long body has enough of its own,
+    More make independent chains, which a short inner loop needs, as do the polynomials of functions. A long body has enough of its own,
     and would only spill and outgrow the instruction cache.
     """
     loops = [loop for kernel in schedule.kernels for loop in kernel.loops if loop.mode == "lanes"]
     largest = max(map(code_size, loops), default=0)
     if largest > _HUGE_BODY:
         return 1
-    return 4 if largest < LONG_BODY and any(_loops(loop.body) for loop in loops) else 2
+    return 4 if largest < LONG_BODY and any(map(_waits_on_chains, loops)) else 2
+
+
+def _waits_on_chains(loop: Loop) -> bool:
+    functions = [cost_of(each.node) for each in loop.body if isinstance(each, Let)]
+    is_mostly_functions = 2 * sum(cost for cost in functions if cost >= EXPENSIVE) > _own_cost(loop.body)
+    return bool(_loops(loop.body)) or is_mostly_functions
 
 
 def lane_extent(kernel: Kernel) -> Node:
     extents = dict.fromkeys(_extent(loop.index) for loop in kernel.loops if loop.mode == "lanes")
     return fold(lambda left, right: call("maximum", left, right), extents or [integer(1)])
+
+
+def inner_sizes(kernels: Sequence[Kernel]) -> list[Parameter]:
+    """The sizes that are the extents of inner loops, which compile to much less if they are known."""
+    loops = (loop for kernel in kernels for loop in kernel.loops if loop.index not in kernel.blocks[:1])
+    extents = dict.fromkeys(loop.index.extent for loop in loops if loop.index is not BATCH)
+    return [each for each in extents if isinstance(each, Parameter) and each.is_size]
 
 
 def reduces_in_loop(kernel: Kernel) -> bool:

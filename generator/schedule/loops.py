@@ -64,9 +64,12 @@ class Write:
 
 @dataclass(frozen=True)
 class Report:
+    """With `gives_up` the target may skip the rest of the step, where the condition is then `assured`."""
+
     number: int
     condition: Node
     lane: Index | None
+    gives_up: bool = False
 
 
 class Matrix(NamedTuple):
@@ -90,6 +93,12 @@ class Contract:
     replaces: bool
     step: Node
     factors: tuple[Node, Node]
+
+
+@dataclass(frozen=True)
+class Prefetch:
+    place: Place
+    length: Node
 
 
 @dataclass(frozen=True)
@@ -124,7 +133,9 @@ class Interior:
     body: list[Instruction]
 
 
-Instruction = Let | Declare | Accumulate | Flush | Write | Contract | Report | Barrier | Loop | Interior
+Instruction = (
+    Let | Declare | Accumulate | Flush | Write | Contract | Report | Prefetch | Barrier | Loop | Interior
+)
 
 
 @dataclass(frozen=True)
@@ -182,6 +193,8 @@ def uses(instruction: Instruction) -> Sequence[Node]:
             return node.operands
         case Accumulate(_, value) | Report(_, value):
             return (value,)
+        case Prefetch(place, length):
+            return (place, length)
         case Loop(_, begin, end):
             return (begin, end)
         case Contract(target, left, right, _, extents):

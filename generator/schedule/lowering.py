@@ -6,8 +6,23 @@ from dataclasses import dataclass, field, replace
 
 from ..ir.algebra import add, identity, integer
 from ..ir.binding import load, substitute
-from ..ir.logic import FALSE, TRUE
-from ..ir.nodes import BATCH, Argument, Array, Call, Combine, Constant, Index, Load, Node, Parameter, walk
+from ..ir.logic import FALSE, TRUE, all_of, conjuncts
+from ..ir.nodes import (
+    BATCH,
+    Argument,
+    Array,
+    Call,
+    Combine,
+    Constant,
+    Index,
+    Load,
+    Node,
+    Parameter,
+    is_call,
+    walk,
+)
+from .arithmetic import with_range_tests
+from .assumptions import enforced_by
 from .fusion import Nest, placed, statements_in
 from .interiors import Stretch, as_runs, decided, find_stretches, simplified
 from .loops import (
@@ -24,6 +39,7 @@ from .loops import (
     Loop,
     Matrix,
     Mode,
+    Prefetch,
     Report,
     Write,
     all_instructions,
@@ -31,6 +47,7 @@ from .loops import (
 )
 from .mapping import KernelNest
 from .places import Geometry, Layout, Place, strip_of
+from .prefetching import rows_ahead
 from .pressure import order_for_registers
 from .staging import Stage
 from .statements import COMBINERS, Alarm, Statement
@@ -59,6 +76,7 @@ class _Scope:
     defined: set[Node] = field(default_factory=set)
     lowered: dict[Node, Node] = field(default_factory=dict)
     written: dict[Node, Node] = field(default_factory=dict)
+    assured: set[Statement] = field(default_factory=set)
     rows: dict[Place, dict[int, tuple[Statement, Node]]] = field(default_factory=lambda: defaultdict(dict))
 
 
@@ -69,10 +87,12 @@ class Lowering:
         buffers: dict[Array, Buffer],
         stages: dict[Statement, Stage],
         layout: Callable[[Array], Layout],
+        checks: Sequence[Statement],
         names: dict[Node, str],
     ) -> None:
         self.kernel, self.buffers, self.stages, self.names = kernel, buffers, stages, names
         self.unbuffered_layout = layout
+        self.enforcers = {part: check for check in reversed(checks) for part in enforced_by(check.value)}
         self.scopes = [_Scope((), None)]
         self.accumulators: dict[Statement, Accumulator] = {}
         self.reduced_from: dict[Nest, list[Statement]] = defaultdict(list)
@@ -161,6 +181,9 @@ class Lowering:
             for stretch in stretches
         ]
         self._open(nest, self.scope.outcomes)
+        if self.scope.lane is None and not nest.by_strips:
+            for place, length in rows_ahead(nest, around, self.layout).items():
+                self._emit(Prefetch(place.with_operands(map(self._lower, place.operands)), length))
         self._items(nest.body)
         self._empty_stages(nest, end)
         body = self._close()
@@ -254,6 +277,8 @@ class Lowering:
         )
 
     def _statement(self, statement: Statement) -> None:
+        if statement in self.enforcers.values() and self._assure(statement):
+            return
         value = self._lower(statement.value)
         if statement.combine and statement.guard is not TRUE:
             empty = identity(statement.combine, value.kind)
@@ -270,6 +295,20 @@ class Lowering:
             self._emit(Write("update", place, (value,), "add"))
         else:
             self._write(statement, value)
+
+    def _assure(self, check: Statement) -> bool:
+        """Gives up on a failed check, as far out as it can be tested. False outside any loop."""
+        scope = self._scope_of(check.value)
+        if scope is self.scopes[0] or not check.value.free <= {
+            index for each in self.scopes for index in each.indices
+        }:
+            return False
+        if check not in scope.assured:
+            scope.assured.add(check)
+            failure = self._lower(check.value)
+            self._define([failure])
+            scope.body.append(Report(check.target.detail[2], failure, scope.lane, gives_up=True))
+        return True
 
     def _write(self, statement: Statement, value: Node) -> None:
         array, buffer = statement.target, self.buffers.get(statement.target)
@@ -303,6 +342,12 @@ class Lowering:
     def _place(self, array: Array, subscripts: Sequence[Node], *, rows: bool = True) -> tuple[Place, int]:
         place, column = self.layout(array).locate(subscripts, self.scope.lane, rows=rows)
         offset, valid, *indices = map(self._lower, place.operands)
+        checked = [
+            p for p in conjuncts(place.valid) if p in self.enforcers and self._assure(self.enforcers[p])
+        ]
+        if checked:
+            others = self._lower(all_of(part for part in conjuncts(place.valid) if part not in checked))
+            valid = all_of([others, _call("assured", TRUE, self._lower(all_of(checked)))])
         # What ignores the lane moves out of its loop, and out of the reach of what is known there.
         if self.scope.lane in place.free:
             valid = decided(valid, self.scope.outcomes)
@@ -317,6 +362,8 @@ class Lowering:
                 lowered[node] = node.with_operands(lowered[operand] for operand in node.operands)
                 outcomes = self.scope.outcomes if self.scope.lane in node.free else {}
                 lowered[node] = simplified(lowered[node], outcomes)
+                if is_call(lowered[node], "and"):
+                    lowered[node] = with_range_tests(lowered[node])
             if node in self.names:
                 self.names.setdefault(lowered[node], self.names[node])
         return lowered[root]
@@ -342,6 +389,9 @@ class Lowering:
             value = _call("or_default", node, value, node.array.default)
         return value
 
+    def _scope_of(self, node: Node) -> _Scope:
+        return next((s for s in reversed(self.scopes) if not node.free.isdisjoint(s.indices)), self.scopes[0])
+
     def _define(self, roots: Sequence[Node]) -> None:
         def is_new(node: Node) -> bool:
             return not isinstance(node, Index | Constant | Parameter) and all(
@@ -349,9 +399,7 @@ class Lowering:
             )
 
         for node in walk(roots, is_new):
-            scope = next(
-                (s for s in reversed(self.scopes) if not node.free.isdisjoint(s.indices)), self.scopes[0]
-            )
+            scope = self._scope_of(node)
             if not isinstance(node, Place | Geometry):
                 scope.defined.add(node)
                 scope.body.append(Let(node))

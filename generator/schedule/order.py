@@ -6,7 +6,7 @@ from itertools import combinations
 
 from ..ir.nodes import BATCH, DATA, Argument, Array, Index, in_order
 from .places import Picked
-from .statements import Statement
+from .statements import Copy, Statement
 
 Ranks = dict[Index, int]
 
@@ -18,7 +18,12 @@ def rank_indices(forward: Sequence[Statement], statements: Sequence[Statement]) 
     everything = [*forward, *statements]
     indices = list(dict.fromkeys([BATCH, *(i for each in everything for i in in_order(each.space))]))
     before: dict[Index, set[Index]] = {index: {BATCH} - {index} for index in indices}
-    pairs = [*_picking_pairs(everything), *_layout_pairs(everything), *_reduction_pairs(forward)]
+    pairs = [
+        *_picking_pairs(everything),
+        *_layout_pairs(everything),
+        *_picked_pairs(statements),
+        *_reduction_pairs(forward),
+    ]
     for outer, inner in dict.fromkeys(pairs):
         if outer is not inner and inner not in before[outer]:
             for index in indices:
@@ -39,22 +44,19 @@ def picked_axes(statements: Sequence[Statement]) -> Picked:
 def axis_orders(statements: Sequence[Statement], picked: Picked, ranks: Ranks) -> dict[Array, list[int]]:
     """The temporaries whose axes must be in a certain order, slowest first.
 
-    Picked axes are slow, so that a pick finds its elements side by side. A product's columns are fastest.
+    Those that data picks from follow the ranks, and so do a product's, but with its columns fastest.
     """
     products = [(each, each.product.column) for each in statements if each.product]
-    columns = {each.factors[1].array: column for each, column in products}
+    columns: dict[Array, Index | None] = {
+        each.factors[1].array: column for each, column in products if isinstance(each.factors[1].array, Copy)
+    }
+    columns |= {
+        factor.array: None for each, _ in products for factor in each.factors if factor.array not in columns
+    }
     columns |= {each.target: column for each, column in products}
 
     def order(array: Array) -> list[int]:
-        keys = [
-            (
-                index is columns.get(array),
-                index is not BATCH,
-                axis not in picked.get(array, ()),
-                ranks.get(index, 0),
-            )
-            for axis, index in enumerate(array.indices)
-        ]
+        keys = [(index is columns.get(array), ranks.get(index, 0)) for index in array.indices]
         return sorted(range(len(keys)), key=keys.__getitem__)
 
     return {array: order(array) for array in (*picked, *columns) if not isinstance(array, Argument)}
@@ -68,6 +70,13 @@ def _picking_pairs(statements: Sequence[Statement]) -> Iterator[tuple[Index, Ind
         picking = frozenset().union(*(each.free for each in subscripts if each.traits & DATA))
         others = frozenset().union(*(each.free for each in subscripts)) - picking
         yield from ((outer, inner) for outer in in_order(picking) for inner in in_order(others))
+
+
+def _picked_pairs(statements: Sequence[Statement]) -> Iterator[tuple[Index, Index]]:
+    """A pick should find its elements side by side."""
+    for array, picked in picked_axes(statements).items():
+        others = [index for axis, index in enumerate(array.indices) if axis not in picked]
+        yield from ((array.indices[axis], inner) for axis in sorted(picked) for inner in others)
 
 
 def _layout_pairs(statements: Sequence[Statement]) -> Iterator[tuple[Index, Index]]:

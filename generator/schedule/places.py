@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import reduce as fold
 from typing import Literal
 
-from ..ir.algebra import add, call, equal, in_range, integer, multiply, product, select, subtract
+from ..ir.algebra import add, call, equal, in_range, integer, multiply, select, subtract
 from ..ir.binding import substitute
 from ..ir.linear import Linear
 from ..ir.logic import TRUE, all_of
@@ -57,10 +57,10 @@ class Place(Node):
         self.traits |= DATA
 
 
-def _padded(extent: Node) -> Node:
+def _padded(stride: Node) -> Node:
     """Rows a power of two apart would all compete for the same few cache lines."""
     return add(
-        extent, select(equal(call("modulo", extent, integer(256)), integer(0)), integer(16), integer(0))
+        stride, select(equal(call("modulo", stride, integer(256)), integer(0)), integer(16), integer(0))
     )
 
 
@@ -89,17 +89,18 @@ class Layout:
     ) -> Layout:
         """Along the axes in `strips` it holds only the current strip."""
         extents = [integer(STRIP_LENGTH) if a in strips else array.indices[a].extent for a in reversed(axes)]
-        if padded and len(axes) > 1 and not per_lane:
-            extents[0] = _padded(extents[0])
-        copies = Geometry.of("lane_count") if per_lane else integer(1)
-        strides = {axis: product([copies, *extents[:rank]]) for rank, axis in enumerate(reversed(axes))}
+        strides: dict[int, Node] = {}
+        size: Node = integer(1)
+        for axis, extent in zip(reversed(axes), extents, strict=True):
+            size = _padded(size) if padded and strides and not per_lane else size
+            strides[axis] = multiply(Geometry.of("lane_count"), size) if per_lane else size
+            size = multiply(size, call("maximum", extent, integer(0)) if padded else extent)
         start: Node = integer(0)
         for axis, stride in strides.items():
             if axis in strips:
                 start = subtract(start, multiply(strip_of(array.indices[axis])[0], stride))
             elif array.indices[axis] is BATCH:
                 start = add(start, multiply(Geometry.of("first_item"), stride))
-        size = product(call("maximum", extent, integer(0)) for extent in extents)
         return Layout(array, strides, start, size, per_lane)
 
     @staticmethod

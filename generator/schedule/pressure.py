@@ -18,8 +18,16 @@ _MANY_USES = 8
 
 
 def order_for_registers(body: Sequence[Instruction]) -> list[Instruction]:
-    runs = groupby(body, lambda instruction: isinstance(instruction, Let | Accumulate | Write | Report))
+    runs = groupby(body, _is_straight)
     return [each for straight, run in runs for each in (_reorder(list(run)) if straight else run)]
+
+
+def _is_straight(instruction: Instruction) -> bool:
+    return (
+        not instruction.gives_up
+        if isinstance(instruction, Report)
+        else isinstance(instruction, Let | Accumulate | Write)
+    )
 
 
 def _reorder(run: list[Instruction]) -> list[Instruction]:

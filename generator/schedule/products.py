@@ -9,11 +9,12 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce as fold
-from itertools import combinations
+from itertools import combinations, takewhile
 from typing import NamedTuple
 
 from ..ir.algebra import add, divide, multiply, negate, real, select
 from ..ir.binding import load, rebuild, substitute
+from ..ir.cost import is_large
 from ..ir.linear import Linear
 from ..ir.logic import TRUE, all_of, conjuncts, negation
 from ..ir.nodes import Argument, Array, Call, Index, Load, Node, walk
@@ -39,8 +40,15 @@ class Term(NamedTuple):
 class Products:
     """`layout` gives the arguments' layouts. Adds to `names`."""
 
-    def __init__(self, ranks: Ranks, layout: Callable[[Array], Layout], names: dict[Node, str]) -> None:
+    def __init__(
+        self,
+        ranks: Ranks,
+        layout: Callable[[Array], Layout],
+        arguments: Sequence[tuple[Index, ...]],
+        names: dict[Node, str],
+    ) -> None:
         self.ranks, self.layout, self.names = ranks, layout, names
+        self.arguments = arguments
         self.made: dict[Hashable, Statement] = {}
 
     def extract(self, statements: Sequence[Statement], excluded: Collection[Statement]) -> list[Statement]:
@@ -73,11 +81,41 @@ class Products:
         reduced = [index for index in innermost_first if index not in target.indices]
         for column, row in combinations((index for index in innermost_first if index not in reduced), 2):
             for product in (Product(row, column, depth) for depth in reduced):
-                if terms := _expand(statement, product, reduced):
+                terms = _expand(statement, product, reduced)
+                if terms and all(self._fit(statement, product, term[:2]) for term in terms):
                     totals = (self._part(statement, product, None, term.left, term.right) for term in terms)
                     yield fold(add, map(multiply, (term.outside for term in terms), totals))
-                elif operands := _two_operands(statement, product):
+                elif (operands := _two_operands(statement, product)) and self._fit(
+                    statement, product, operands
+                ):
                     yield self._part(statement, product, statement.value, *operands)
+
+    def _fit(self, statement: Statement, product: Product, operands: Sequence[Node]) -> bool:
+        """Whether no copy of an operand would dwarf the arguments. One in the strip holds only that."""
+        first = min(map(self.ranks.__getitem__, product))
+        around = sorted(
+            (index for index in statement.space if self.ranks[index] <= first), key=self.ranks.__getitem__
+        )
+        return all(
+            self._is_strided(node, product, None)
+            or not is_large(node.free.difference(takewhile(node.free.__contains__, around)), self.arguments)
+            for node in operands
+        )
+
+    def _is_strided(self, node: Node, product: Product, consecutive: Index | None) -> bool:
+        if not isinstance(node, Load) or isinstance(node.array, Argument) and node.array.default is not None:
+            return False
+        slopes = (
+            Linear.of(subscript).coefficient(index) for subscript in node.subscripts for index in product
+        )
+        if None in slopes or self.layout(node.array).valid(node.subscripts) is not TRUE:
+            return False
+        if isinstance(node.array, Argument):
+            return self.layout(node.array).locate(node.subscripts, consecutive)[0].form in ("uniform", "run")
+        fastest = max(
+            zip(node.array.indices, node.subscripts, strict=True), key=lambda axis: self.ranks.get(axis[0], 0)
+        )
+        return isinstance(node.array, Temporary) and (consecutive is None or consecutive in fastest[1].free)
 
     def _part(
         self, statement: Statement, product: Product, step: Node | None, left: Node, right: Node
@@ -96,18 +134,10 @@ class Products:
 
     def _operand(self, node: Node, product: Product, consecutive: Index | None) -> Node:
         """A load with fixed strides, and if need be a copy whose stride along `consecutive` is one."""
-        if isinstance(node, Load) and isinstance(node.array, Argument) and node.array.default is None:
-            place, _ = self.layout(node.array).locate(node.subscripts, consecutive)
-            slopes = (
-                Linear.of(subscript).coefficient(index) for subscript in node.subscripts for index in product
-            )
-            if place.valid is TRUE and place.form in ("uniform", "run") and None not in slopes:
-                return node
+        if self._is_strided(node, product, consecutive):
+            return node
         if consecutive is max(node.free, key=self.ranks.__getitem__):
             consecutive = None  # the order of the ranks serves both sides
-        is_stored = isinstance(node, Load) and isinstance(node.array, Temporary)
-        if is_stored and node.operands[1:] == node.operands[0].detail[1] and not consecutive:
-            return node
         if (node, consecutive) not in self.made:
             name = node.array.name if isinstance(node, Load) else self.names.get(node, "operand")
             target = Copy.holding(node, f"{name}_packed")

@@ -21,7 +21,7 @@ from .reuse import worth_spreading, worth_storing
 from .specialising import Settings, specialise
 from .splitting import split_indices
 from .staging import find_stages
-from .statements import Copy, Statement, Temporary, flatten, materialise
+from .statements import Alarm, Copy, Statement, Temporary, flatten, materialise
 from .storage import allocate
 
 
@@ -56,7 +56,7 @@ def _schedule(
 
     arguments = [array.indices for array in (*op.forward.arrays, *program.arrays)]
     recurrent = [each for unit in cycles(find_dependences(statements)) if len(unit) > 1 for each in unit]
-    statements = Products(ranks, argument_layout, program.names).extract(statements, recurrent)
+    statements = Products(ranks, argument_layout, arguments, program.names).extract(statements, recurrent)
     picked = picked_axes(statements)
     orders = axis_orders(statements, picked, ranks)
 
@@ -78,14 +78,17 @@ def _schedule(
     stored = dict.fromkeys(early, Copy) | dict.fromkeys(worth_storing(draft, layout, arguments), Temporary)
     statements = materialise(statements, stored, program.names)
     nests = kernels_of(select_instructions(statements, program.names), spread)
-    buffers = allocate(nests, orders)
+    final = statements_in([item for nest in nests for item in nest.body])
+    picked = picked_axes(final)
+    buffers = allocate(nests, axis_orders(final, picked, ranks))
     stages = find_stages(nests, buffers)
-    liveness = find_liveness(program, statements_in([item for nest in nests for item in nest.body]))
+    liveness = find_liveness(program, final)
     buffers = bundle(nests, buffers, picked, liveness)
     for statement, stage in stages.items():
         buffers[stage.recent.layout.array] = stage.recent
         liveness[stage.recent.layout.array] = liveness[statement.target]
-    kernels = [Lowering(nest, buffers, stages, layout, program.names).run() for nest in nests]
+    checks = [each for each in final if isinstance(each.target, Alarm)]
+    kernels = [Lowering(nest, buffers, stages, layout, checks, program.names).run() for nest in nests]
     bundles = {buffer.layout.array: buffer for buffer in buffers.values()}
     return Schedule(kind, settings, kernels, bundles, liveness)
 

@@ -64,6 +64,7 @@ class Evaluator:
     values: Mapping[str, Node | Variable]
     indices: Mapping[str, Node] = field(default_factory=dict)
     copies: int = 1
+    ranges: Mapping[str, ast.expr] = field(default_factory=dict)  # those that data decides, by index
 
     def binding(self, indices: Mapping[str, Node], copies: int = 1) -> Evaluator:
         return replace(self, indices={**self.indices, **indices}, copies=self.copies * copies)
@@ -172,6 +173,8 @@ class Evaluator:
 
     def subscript_fault(self, array: str, subscript: ast.expr) -> tuple[Fault, Location]:
         message = f"the subscript `{ast.unparse(subscript)}` is out of range for `{array}`"
+        for name in dict.fromkeys(each.id for each in names_in(subscript) if each.id in self.ranges):
+            message += f", with `{name}` in `{ast.unparse(self.ranges[name])}`"
         return Fault("IndexError", message), self.source.locate(subscript)
 
     def _logic(self, is_and: bool, operands: Sequence[ast.expr]) -> Node:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ..ir.algebra import add, call, checked, integer, less, less_equal, multiply, select, subtract
@@ -34,6 +35,8 @@ def read_generator(evaluator: Evaluator, node: ast.GeneratorExp, *, stored: bool
         )
     name = generator.target.id
     start, count, step = _range(evaluator, generator.iter)
+    if count.traits & DATA:
+        evaluator = replace(evaluator, ranges={**evaluator.ranges, name: generator.iter})
 
     def term(offset: Node, guard: Node, copies: int) -> Term:
         inside = evaluator.binding({name: add(start, multiply(step, offset))}, copies)

@@ -8,16 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
 
 from ..ir.algebra import convert, equal, integer, select, widest
-from ..ir.binding import load, positions, read_whole, substitute, table
-from ..ir.cost import EXPENSIVE, cost_of, is_large
-from ..ir.nodes import BATCH, DATA, Argument, Constant, Index, Kind, Load, Node, is_call, walk
+from ..ir.binding import gather, load, picks_rows, positions, read_whole, substitute, table
+from ..ir.cost import is_large, is_worth_storing
+from ..ir.nodes import BATCH, Argument, Constant, Index, Kind, Node
 from .unrolling import NotStaticError, is_static
 
 Position = tuple[int, ...]
-_GATHER_COST = 2
 LARGEST_SIZE = 2**62
 
 
@@ -78,30 +76,12 @@ class Cells(Variable):
 
     def _at(self, value: Node, mapping: dict[Index, Node]) -> Node:
         own = {index: subscript for index, subscript in mapping.items() if index in value.free}
+        if picks_rows(value, own):
+            return gather(value, own)
         scattered = any(not isinstance(subscript, Index) and subscript.free for subscript in own.values())
-        if scattered and self._is_worth_storing(value, _picks_rows(list(own.values()))):
+        if scattered and not is_large(value.free, self.arguments) and is_worth_storing(value):
             return read_whole(value, own)
         return substitute(value, own)
-
-    def _is_worth_storing(self, value: Node, picks: bool) -> bool:
-        """Rows that data picks are read many times each, however long they are."""
-        if (
-            not value.traits
-            or is_call(value, "checked")
-            or (not picks and is_large(value.free, self.arguments))
-        ):
-            return False
-        nodes = walk([value], lambda node: bool(node.free))
-        costs = (_GATHER_COST if picks and isinstance(node, Load) else cost_of(node) for node in nodes)
-        return any(total >= EXPENSIVE for total in accumulate(costs))
-
-
-def _picks_rows(subscripts: Sequence[Node]) -> bool:
-    """Whether one subscript is data, and the others run over its row."""
-    picks = [each for each in subscripts if each.traits & DATA]
-    if len(picks) != 1 or any(index.is_ragged for index in picks[0].free):
-        return False
-    return all(each.free.isdisjoint(picks[0].free - {BATCH}) for each in subscripts if each is not picks[0])
 
 
 def _filled(known: Sequence[int | None], rest: Position) -> Position:

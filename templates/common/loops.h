@@ -3,11 +3,22 @@
 
 #include "common/basics.h"
 
+#ifndef ADJGEN_SIZES
+#define ADJGEN_SIZES 0
+#endif
+
 namespace adjgen {
 
 // How many terms a sum gathers in `real` before it moves them to a double.
 constexpr int flush_steps = 64;
 constexpr int strip_length = 64;
+
+// The launcher lists in ADJGEN_SIZES the inner sizes that this variant is for, with 0 for any.
+template <int position>
+ADJGEN_INLINE i64 inner_size(i64 given) {
+  constexpr i64 listed[] = {ADJGEN_SIZES}, known = position < sizeof listed / sizeof(i64) ? listed[position] : 0;
+  return known ? known : given;
+}
 
 // Calls `body(step)` for each step below `steps`, and flushes between runs of them but not at the end.
 template <class Body, class... Sums>

@@ -63,16 +63,45 @@ ADJGEN_INLINE void add_row(double* target, native::Vector<real, 4> terms) {
   }
 }
 
+// Lane i takes lane i + distance of its own register, or of the next with `across_parts`.
+template <int distance, bool across_parts = false, class Element, int... part>
+ADJGEN_INLINE Pack<Element> from_later(Pack<Element, Sequence<part...>> values) {
+  constexpr int last = sizeof...(part) - 1;
+  return {native::slide<distance>(values.parts[part], values.parts[across_parts && part < last ? part + 1 : part])...};
+}
+
+template <class Combine, int distance = 1, int count>
+ADJGEN_INLINE void combine_runs(Reals (&columns)[count], int used, Mask joins_next) {
+  if constexpr (distance < register_lanes) {
+    ADJGEN_UNROLL
+    for (int column = 0; column < used; ++column) {
+      const Reals later = select(joins_next, from_later<distance>(columns[column]), Combine::template identity<real>());
+      columns[column] = Combine::apply(columns[column], later);
+    }
+    combine_runs<Combine, 2 * distance>(columns, used, joins_next & Mask(from_later<distance>(joins_next.flags)));
+  }
+}
+
+// Updates of one element wait for one another, and sorted indices have long runs of them. So the first
+// lane of each run in a register takes the terms of the rest. Gives the lanes that are left.
+template <class Combine, int count>
+ADJGEN_INLINE u64 without_runs(Reals (&columns)[count], int used, Ints places, Mask valid) {
+  const Mask has_next = (Mask::Flags::numbered() & (register_lanes - 1)) != register_lanes - 1;
+  const Mask joins_next = (places == from_later<1, true>(places)) & has_next & valid & Mask(from_later<1>(valid.flags));
+  // A few repeats by chance are not worth the mispredicted branches.
+  if (__builtin_popcountll(joins_next.bits()) < lanes / 4) return valid.bits();
+  combine_runs<Combine>(columns, used, joins_next);
+  return valid.bits() & ~(joins_next.bits() << 1);
+}
+
 }  // namespace indirect
 
 template <int K, class Element, bool repeated, bool summed>
 ADJGEN_INLINE auto load_row(View<Element, repeated, summed> view, Ints places, Mask valid) {
   if constexpr (same<Element, real>) {
     using namespace indirect;
-    static const real zeros[K] = {};
-    const Ints addresses = select(valid, i64(view.data) + places * i64(sizeof(real)), i64(zeros));
     i64 stored[lanes];
-    store(View<i64>{stored, 0, 0}, Lane{0, 0, lanes}, addresses);
+    store(View<i64>{stored, 0, 0}, Lane{0, 0, lanes}, addresses_of(view.data, places, valid));
     Row<Reals, K> row;
     read_columns<(K < block ? K : block)>(stored, 0, row.values, Count<block>{}, Reals::Parts{});
     if constexpr (K > block) read_columns<K - block>(stored, block, row.values, Count<block>{}, Reals::Parts{});
@@ -87,16 +116,34 @@ ADJGEN_INLINE auto load_row(EmptyView<Value> view, Ints places, Mask valid) {
   return indirect::load_columns<K>(view, places, valid, Count<K>{});
 }
 
+// The processor follows a longer row by itself.
+template <class Element, bool repeated, bool summed>
+ADJGEN_INLINE void prefetch(View<Element, repeated, summed> view, i64 offset, i64 length) {
+  constexpr i64 line = 64, longest = 512;
+  const u64 address = u64(view.data) + u64(offset) * sizeof(Element);
+  const i64 bytes = minimum(length * i64(sizeof(Element)), longest);
+  ADJGEN_UNROLL
+  for (i64 ahead = 0; ahead < longest; ahead += line) {
+    if (ahead < bytes) __builtin_prefetch(reinterpret_cast<const void*>(address + ahead));
+  }
+}
+
+template <class Value>
+ADJGEN_INLINE void prefetch(EmptyView<Value>, i64, i64) {}
+
 // Lanes that share a place are combined into it in order.
 template <class Combine, class AnyView, class Place, class T, class Valid = bool>
 ADJGEN_INLINE void scatter(const AnyView& view, Place place, T value, Valid valid = true) {
   if constexpr (!changes_nothing<Combine, T>) {
     const auto data = view.data;
     if constexpr (same<Place, Ints>) {
-      const Varying<T> terms = lowered(value);
-      each_true(valid, [&](int lane) ADJGEN_ALWAYS {
+      Varying<T> terms[] = {lowered(value)};
+      u64 active = Mask(valid).bits();
+      if constexpr (same<Varying<T>, Reals>) active = indirect::without_runs<Combine>(terms, 1, place, valid);
+      const Varying<T> combined = terms[0].detached();
+      each_true(active, [&](int lane) ADJGEN_ALWAYS {
         const auto target = data + place[lane];
-        const auto term = terms[lane];
+        const auto term = combined[lane];
         deliver(view, place[lane], 1, [=]() ADJGEN_ALWAYS { update<Combine>(adjgen::view(target), i64(0), term); });
       });
     } else if constexpr (same<Place, Lane>) {
@@ -115,10 +162,11 @@ template <class Combine, class AnyView, class... T>
 ADJGEN_INLINE void scatter_row(const AnyView& view, Ints places, Mask valid, T... values) {
   if constexpr (same<Combine, Add> && same<decltype(view.data), double*> && !(same<T, Zero> && ...)) {
     constexpr int K = sizeof...(T);
-    const Reals columns[4] = {Reals(lowered(values)).detached()...};
+    Reals columns[4] = {Reals(lowered(values)).detached()...};
+    const u64 active = indirect::without_runs<Add>(columns, K, places, valid);
     real rows[lanes * 4];
     transposition::Transposer<4>::write(rows, columns);
-    each_true(valid, [&](int lane) ADJGEN_ALWAYS {
+    each_true(active, [&](int lane) ADJGEN_ALWAYS {
       double* const target = view.data + places[lane];
       const auto terms = native::read<4>(rows + 4 * lane);
       deliver(view, places[lane], K, [=]() ADJGEN_ALWAYS { indirect::add_row<K>(target, terms); });

@@ -9,6 +9,18 @@ namespace adjgen {
 ADJGEN_INLINE i64 maximum(i64 a, i64 b) { return a > b ? a : b; }
 ADJGEN_INLINE i64 minimum(i64 a, i64 b) { return a < b ? a : b; }
 
+// 0 <= index < size, for a size that is not negative. The sign bits tell, which spares two comparisons.
+template <class T>
+ADJGEN_INLINE auto in_range(T index, i64 size) {
+  if constexpr (is_uniform<T>) {
+    return u64(index) < u64(size);
+  } else {
+    const Ints signs = (Ints(index) - size) & (Ints(index) ^ -1);
+    if constexpr (single_precision) return Mask(convert<i32>((signs.as<u64>() >> 32).as<i64>()) >> 31);
+    else return signs < 0;
+  }
+}
+
 // ---- Conversions ----
 
 // Before AVX-512, x86 converts only 32-bit integers. But in a double near this, the low bits are the integer.
@@ -107,7 +119,10 @@ template <class A, class B>
 ADJGEN_INLINE auto modulo(A a, B b) {
   using T = Common<A, B>;
   if constexpr (is_uniform<B>) {
-    if (is_constant_power_of_two(b)) return T(a) & T(b - 1);
+    if (b > 0 && (b & (b - 1)) == 0) return T(a) & T(b - 1);
+    // Most remainders wrap an index that is at most one period out.
+    const T wrapped = select(T(a) < 0, T(a) + T(b), select(T(a) < T(b), T(a), T(a) - T(b)));
+    if (!__builtin_constant_p(b) && b > 0 && all(in_range(wrapped, b))) return wrapped;
   }
   return select(b == 0, 0, T(a) - floor_divide(a, b) * T(b));
 }

@@ -24,8 +24,8 @@ struct Consecutive {
   }
   ADJGEN_INLINE Consecutive filled() const { return {index, shift, lanes}; }
 
-  // Whether the compiler knows that this is not a loop's last, partial step.
-  ADJGEN_INLINE bool surely_full() const { return __builtin_constant_p(count) && count == lanes; }
+  // Whether the compiler knows that no register is partly active.
+  ADJGEN_INLINE bool surely_whole() const { return __builtin_constant_p(count) && count % register_lanes == 0; }
   ADJGEN_INLINE Mask active() const { 
     return (Mask::Flags::numbered() < count) & (Mask::Flags::numbered() < most);
   }

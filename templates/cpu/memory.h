@@ -19,7 +19,7 @@ struct Access<Number, Sequence<part...>> {
 
   static ADJGEN_INLINE Pack<Number> read(const Number* source, Lane lane, bool valid) {
     if (!valid) return Number(0);
-    if (lane.surely_full()) return {native::read<size>(source + part * size)...};
+    if (lane.surely_whole()) return {(part * size < lane.count ? native::read<size>(source + part * size) : Register{})...};
     if constexpr (native::has_masked_access<Register>) return read(source, lane, Mask(true));
     else return {read_part(source + part * size, count_from(part * size, lane))...};
   }
@@ -38,7 +38,7 @@ struct Access<Number, Sequence<part...>> {
 
   static ADJGEN_INLINE void write(Number* target, Pack<Number> values, Lane lane, bool valid) {
     if (!valid) return;
-    const bool masked = native::has_fast_masked_write<Register> && !lane.surely_full();
+    const bool masked = native::has_fast_masked_write<Register> && !lane.surely_whole();
     if (masked) write(target, values, lane, Mask(true));
     else (write_part(target + part * size, values.parts[part], count_from(part * size, lane)), ...);
   }
@@ -52,7 +52,7 @@ struct Access<Number, Sequence<part...>> {
       ((part * size < lane.most ? native::write_masked(target + part * size, values.parts[part], flags.parts[part])
                                 : void()), ...);
     } else {
-      each_true(valid, [&](int index) ADJGEN_ALWAYS { target[index] = values[index]; });
+      each_true(Mask(valid).bits(), [&](int index) ADJGEN_ALWAYS { target[index] = values[index]; });
     }
   }
 
@@ -66,7 +66,7 @@ struct Access<Number, Sequence<part...>> {
 
   static ADJGEN_INLINE Pack<Number> read_lanes(const Number* source, Mask valid) {
     Pack<Number> values = Number(0);
-    each_true(valid, [&](int index) ADJGEN_ALWAYS { values.set(index, source[index]); });
+    each_true(Mask(valid).bits(), [&](int index) ADJGEN_ALWAYS { values.set(index, source[index]); });
     return values;
   }
 
@@ -76,12 +76,18 @@ struct Access<Number, Sequence<part...>> {
   }
 };
 
-// Invalid lanes read a zero of our own, which spares a branch for each. Separate loads are about as
-// quick as the gather instructions, and on some processors several times quicker.
+// Invalid lanes read zeros of our own, which spares a branch for each.
+template <class Number>
+ADJGEN_INLINE Ints addresses_of(const Number* source, Ints places, Mask valid) {
+  static const Number zeros[4] = {};
+  const Ints addresses = i64(source) + places * i64(sizeof(Number));
+  return __builtin_constant_p(valid.bits()) && all(valid) ? addresses : select(valid, addresses, i64(zeros));
+}
+
+// Separate loads are quicker than the gather instructions, on some processors several times.
 template <class Number>
 ADJGEN_INLINE Pack<Number> gather(const Number* source, Ints places, Mask valid) {
-  static const Number zero = 0;
-  const Ints addresses = select(valid, i64(source) + places * i64(sizeof(Number)), i64(&zero));
+  const Ints addresses = addresses_of(source, places, valid);
   return Pack<Number>::generate(
       [&](int lane) ADJGEN_ALWAYS { return *reinterpret_cast<const Number*>(addresses[lane]); });
 }
@@ -136,7 +142,7 @@ ADJGEN_INLINE void update(View<Element, repeated, summed> view, Place place, T v
   } else {
     const Ints places = place;
     const Pack<Value> terms = value;
-    each_true(valid, [&](int lane) ADJGEN_ALWAYS { update<Combine>(view, places[lane], terms[lane]); });
+    each_true(Mask(valid).bits(), [&](int lane) ADJGEN_ALWAYS { update<Combine>(view, places[lane], terms[lane]); });
   }
 }
 
@@ -152,7 +158,7 @@ ADJGEN_INLINE void store(View<Element, repeated, summed> view, Place place, T va
       Access<Stored<Element>>::write(numbers(view) + place.first(), stored, place, as_condition(valid));
     } else {
       const Ints places = place;
-      each_true(valid, [&](int lane) ADJGEN_ALWAYS { numbers(view)[places[lane]] = stored[lane]; });
+      each_true(Mask(valid).bits(), [&](int lane) ADJGEN_ALWAYS { numbers(view)[places[lane]] = stored[lane]; });
     }
   }
 }
@@ -180,5 +186,14 @@ template <class Condition>
 ADJGEN_INLINE void report(const Context& context, i64 number, Condition condition) {
   if (any(condition)) record_fault(context.fault, number);
 }
+
+template <class Condition>
+ADJGEN_INLINE bool gives_up(const Context& context, i64 number, Condition condition) {
+  report(context, number, condition);
+  return any(condition);
+}
+
+template <class Condition>
+ADJGEN_INLINE constexpr bool assured(Condition) { return true; }
 
 }  // namespace adjgen

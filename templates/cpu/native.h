@@ -107,6 +107,13 @@ ADJGEN_INLINE HalfOf<Register> half(Register whole) {
   return half<which>(whole, Count<size_of<Register> / 2>{});
 }
 
+template <int distance, class Register, int... index>
+ADJGEN_INLINE Register slide(Register a, Register b, Sequence<index...>) { return shuffle<(index + distance)...>(a, b); }
+
+// A register's worth of `a` and then `b`, from element `distance` on.
+template <int distance, class Register>
+ADJGEN_INLINE Register slide(Register a, Register b) { return slide<distance>(a, b, Count<size_of<Register>>{}); }
+
 // ---- Converting ----
 
 // GCC before version 13 widens in pieces unless it is told the instruction.

@@ -195,8 +195,8 @@ ADJGEN_INLINE bool all(bool condition) { return condition; }
 
 // Calls `body(lane)` for each true lane, in order.
 template <class Body>
-ADJGEN_INLINE void each_true(const Mask& mask, Body body) {
-  for (u64 bits = mask.bits(); bits != 0; bits &= bits - 1) body(__builtin_ctzll(bits));
+ADJGEN_INLINE void each_true(u64 bits, Body body) {
+  for (; bits != 0; bits &= bits - 1) body(__builtin_ctzll(bits));
 }
 
 // ---- Mixing uniform and varying operands ----

@@ -5,6 +5,7 @@
 #define ADJGEN_ALWAYS __attribute__((always_inline))
 #define ADJGEN_INLINE inline ADJGEN_ALWAYS
 #define ADJGEN_FUNCTION static inline
+#define ADJGEN_UNROLL _Pragma("GCC unroll 16")
 #define ADJGEN_TABLE static constexpr
 #define ADJGEN_OUTLINED static __attribute__((noinline, unused))
 #define ADJGEN_RARE ADJGEN_OUTLINED __attribute__((cold))

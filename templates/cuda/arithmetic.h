@@ -68,4 +68,6 @@ ADJGEN_INLINE i64 shift_right(i64 a, i64 count) { return a >> (u64(count) < 64 ?
 template <class T>
 ADJGEN_INLINE real to_real(T value) { return real(value); }
 
+ADJGEN_INLINE bool in_range(i64 index, i64 size) { return u64(index) < u64(size); }
+
 }  // namespace adjgen

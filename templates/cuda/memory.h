@@ -143,6 +143,10 @@ ADJGEN_INLINE void scatter(View<Element, repeated, summed> view, Place place, T 
   }
 }
 
+// Other warps hide the wait.
+template <class AnyView>
+ADJGEN_INLINE void prefetch(AnyView, i64, i64) {}
+
 template <class Temporary>
 ADJGEN_INLINE auto scatter_target(const Worker& worker, const Context& context, const Temporary& buffer) {
   return worker.own(context, buffer);
@@ -166,5 +170,13 @@ ADJGEN_INLINE void report(const Context& context, i64 number, bool condition) {
   volatile i64& fault = *context.fault;
   if (condition && (fault == 0 || number < fault)) fault = number;
 }
+
+// Threads that left would miss the others' barriers, so each goes on, and keeps its bounds tests.
+ADJGEN_INLINE bool gives_up(const Context& context, i64 number, bool condition) {
+  report(context, number, condition);
+  return false;
+}
+
+ADJGEN_INLINE bool assured(bool condition) { return condition; }
 
 }  // namespace adjgen
