@@ -137,8 +137,15 @@ def test_ties_in_a_product_of_many_tiles_go_to_the_first_term(random):
     np.testing.assert_equal(gradient.backward(np.ones_like(result), [a, b]), [wins.sum(2), wins.sum(0)])
 
 
-def test_log_holds_where_exponentials_of_the_operands_would_underflow(random):
-    check("ij,jk->ik", [random.normal(scale=1000, size=shape) for shape in [(37, 70), (70, 50)]], "log", 2)
+@pytest.mark.parametrize("scale", [1, 8, 1000])
+def test_a_large_log_product_holds_whether_or_not_its_exponentials_underflow(scale, random):
+    a, b = (random.normal(900, scale, shape) for shape in [(37, 70), (70, 50)])
+    a[:, 5] = -np.inf
+    check("ij,jk->ik", [a, b], "log", 2)
+    b[:, 7] = -np.inf
+    result, gradient = adjgen.einsum_with_grad("ij,jk->ik", a, b, algebra="log")
+    np.testing.assert_allclose(result, np.logaddexp.reduce(a[:, :, None] + b, axis=1))
+    np.testing.assert_allclose(gradient.backward(np.ones_like(result), [a, b])[0].sum(axis=1), 49)
 
 
 @pytest.mark.parametrize("subscripts", NETWORKS)

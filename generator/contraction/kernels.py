@@ -1,6 +1,7 @@
 """The specs that every step comes down to. Each is built when a plan first needs it."""
 
 from functools import cache
+from textwrap import indent
 from typing import Any
 
 from ..loading import loads
@@ -13,7 +14,7 @@ ops:
     attrs: {{{attributes}}}
     outputs: {{c: "float[{output}]"}}
     formula: |
-      {formula}
+{formula}
 """
 
 
@@ -21,14 +22,33 @@ ops:
 def _op(name: str, shapes: tuple[str, ...], output: str, formula: str, attributes: str = "") -> Any:
     """An op from the arrays `a`, and perhaps `b`, to `c`."""
     inputs = ", ".join(f'{array}: "float[{shape}] @Diff"' for array, shape in zip("ab", shapes, strict=False))
+    formula = indent(formula, " " * 6)
     text = _SPEC.format(name=name, inputs=inputs, attributes=attributes, output=output, formula=formula)
     return getattr(loads(text), name)
 
 
 def matrix_product(algebra: Algebra, left_transposed: bool, right_transposed: bool) -> Any:
+    formula = f"c[m, n] = {algebra.reduction}({{a}} {algebra.operator} {{b}} for k in K)"
+    return _matrix_op("matrix_product", formula, left_transposed, right_transposed)
+
+
+def factored_log_product(left_transposed: bool, right_transposed: bool) -> Any:
+    """A `log` product with one exponential per entry instead of one per term.
+
+    It gives inf where the sum is so small that terms may have underflowed or its derivatives could overflow.
+    """
+    formula = """\
+row[m] = stop_gradient(max({a} for k in K))
+column[n] = stop_gradient(max({b} for k in K))
+total[m, n] = sum(exp({a} - row[m]) * exp({b} - column[n]) for k in K)
+c[m, n] = row[m] + column[n] + log(total[m, n]) if total[m, n] > 1e-9 else inf"""
+    return _matrix_op("factored_log_product", formula, left_transposed, right_transposed)
+
+
+def _matrix_op(name: str, formula: str, left_transposed: bool, right_transposed: bool) -> Any:
     left, right = "k, m" if left_transposed else "m, k", "n, k" if right_transposed else "k, n"
-    formula = f"c[m, n] = {algebra.reduction}(a[{left}] {algebra.operator} b[{right}] for k in K)"
-    return _op("matrix_product", (f"..., {left.upper()}", f"..., {right.upper()}"), "..., M, N", formula)
+    shapes = f"..., {left.upper()}", f"..., {right.upper()}"
+    return _op(name, shapes, "..., M, N", formula.format(a=f"a[{left}]", b=f"b[{right}]"))
 
 
 def inner_product(algebra: Algebra) -> Any:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from . import kernels
 from .algebras import Algebra
+from .log_product import LogProduct
 from .plan import AnyPlan, Empty, Plan, Rearrangement, Step
 from .subscripts import Labels, Network, Shape
 from .views import View
@@ -19,6 +20,8 @@ FEW_TERMS = 512
 SMALL_OPERAND = 4096
 # The shortest rows for which a batch of matrices beats copying them into one.
 LONG_ROW = 64
+# Beyond this many terms, a `log` product's exponentials cost more than checking a factored result does.
+FACTORED_TERMS = 2**15
 
 
 class Value(NamedTuple):
@@ -141,7 +144,10 @@ class Planner:
             (left, _aligned(left, batch) + left_groups),
             (right, _aligned(right, batch) + right_groups),
         ]
-        op = kernels.matrix_product(self.algebra, left_transposed, right_transposed)
+        if self.algebra.reduction == "logsumexp" and self.size({*left.order, *right.order}) > FACTORED_TERMS:
+            op = LogProduct(left_transposed, right_transposed)
+        else:
+            op = kernels.matrix_product(self.algebra, left_transposed, right_transposed)
         return self.add_step(op, arguments, [*batch, rows, columns], are_small)
 
     def free_labels(self, value: Value, other: Value, inner: Labels) -> tuple[Labels, Labels]:
