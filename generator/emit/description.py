@@ -7,6 +7,7 @@ from ..ir.nodes import BATCH, Argument, Constant, Node, Parameter
 from ..ir.program import Attribute, Op, Program, Quoted
 from ..schedule.estimates import inner_sizes, lane_extent, reduces_in_loop, work
 from ..schedule.loops import Contract, Kernel, Schedule, Write
+from ..schedule.plain_products import Terms, plain_products
 from .formulas import python_lambda, python_tuple, python_value
 
 _WIDTH = 110
@@ -135,6 +136,10 @@ def _schedule(schedule: Schedule) -> Group:
     )
 
 
+def _terms(terms: Terms) -> tuple[object, ...]:
+    return tuple(tuple((factor.array.name, factor.transposed) for factor in term) for term in terms)
+
+
 def describe_pass(program: Program, schedules: list[Schedule], stem: str, digest: str) -> Group:
     faults = (_record("Fault", f"_builtins.{c.fault.error}", repr(c.fault.message)) for c in program.checks)
     return _record(
@@ -149,4 +154,5 @@ def describe_pass(program: Program, schedules: list[Schedule], stem: str, digest
         _tuple(map(_schedule, schedules)),
         _tuple(faults),
         digest=repr(digest),
+        products=tuple(map(_terms, plain_products(program))),
     )

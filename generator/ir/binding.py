@@ -222,7 +222,10 @@ def _is_better_scattered(equation: Node, zero: Linear, index: Index, indices: Se
         return False
     ((_, kept, _),) = scatters
     sliding = [each for each in indices if each in equation.free and _sizes(each) & _sizes(kept)]
-    return sliding != [index] or zero.coefficient(index) not in (1, -1, None) or bool(equation.traits & DATA)
+    is_window = not equation.traits & DATA and not any(
+        is_call(n, "floor_divide") and n.free for n in walk([equation])
+    )
+    return sliding != [index] or zero.coefficient(index) not in (1, -1, None) or not is_window
 
 
 def _sizes(index: Index) -> set[Node]:

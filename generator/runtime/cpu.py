@@ -16,8 +16,10 @@ from .layout import Layout, aligned_empty, host_address, host_view
 
 _LANES = 64
 _MANY_TASKS = 8  # per worker: an odd one out then costs little
-# Copies of a scatter's target are quicker than sharing it while they take no more than this, or this each.
-_FREE_COPIES_BYTES, _SMALL_TARGET_BYTES = 16 << 20, 1 << 20
+# Workers that share a scatter's target keep waiting for one another, so they copy it while copies are
+# small, or few, or take little together.
+_SMALL_TARGET_BYTES, _HUGE_TARGET_BYTES, _FREE_COPIES_BYTES = 1 << 20, 64 << 20, 16 << 20
+_LARGE_PRODUCT = 128**3
 _POOLED_BYTES = 1 << 30  # a thread keeps no larger workspace
 _ADDRESSES = struct.Struct("=QQ")
 
@@ -40,7 +42,7 @@ class Cpu(Device):
     name = "cpu"
     suffix = ".cpp"
     library = numpy
-    outbox_bytes = 1 << 18
+    outbox_bytes = 1 << 20
     serial_work = 400_000  # about 20 µs, below which waking other threads saves little
 
     def __init__(self) -> None:
@@ -81,7 +83,12 @@ class Cpu(Device):
 
     def shares_scatters(self, demand: Demand, target_bytes: int) -> bool:
         further_copies = self.share(demand, self.settings()).workers - 1
+        if further_copies < 2:
+            return further_copies * target_bytes > _HUGE_TARGET_BYTES
         return target_bytes > _SMALL_TARGET_BYTES and further_copies * target_bytes > _FREE_COPIES_BYTES
+
+    def prefers_library(self, rows: int, columns: int, depth: int) -> bool:
+        return rows * columns * depth >= _LARGE_PRODUCT
 
     def macros(self, demands: Collection[Demand], shares_scatters: bool) -> dict[str, int]:
         return {"SHARED_SCATTERS": 1} if shares_scatters else {}

@@ -70,6 +70,9 @@ class CudaGrid(Device):
     def shares_scatters(self, demand: Demand, target_bytes: int) -> bool:
         return not self.settings()
 
+    def prefers_library(self, rows: int, columns: int, depth: int) -> bool:
+        return min(rows, columns) >= TILE_SIDE or depth > TILE_SIDE**2
+
     def macros(self, demands: Collection[Demand], shares_scatters: bool) -> dict[str, int]:
         # The deterministic mode should not recompile the passes that it does not change.
         return {"ORDERED": 1} if self.settings() and any(each.kernel.scatters for each in demands) else {}

@@ -6,6 +6,8 @@ from typing import Any, Literal, NamedTuple
 # A lambda whose parameters are named after the sizes and attrs that it needs. An `int[n]` attr is
 # passed as a tuple and a choice as its text. `_batch` is the number of items in the batch.
 Formula = Callable[..., Any]
+# An argument's name, and whether it is transposed.
+Factor = tuple[str, bool]
 
 
 class Expression(NamedTuple):
@@ -86,7 +88,7 @@ class Kernel(NamedTuple):
     the lanes run along that axis; otherwise along inner loops, of which the longest has `lane_extent`
     steps. `work` estimates the arithmetic operations of the whole launch. `reduces_in_loop` marks a
     kernel that sums across its lanes at every step, which is cheap only while they are few.
-    `multiplies` marks one with a matrix product, and `scatters` one whose lanes may combine into the same element.
+    `multiplies` marks one with a matrix product, and `scatters` one whose lanes may share a target.
     """
 
     batched: bool
@@ -127,7 +129,8 @@ class Pass(NamedTuple):
     """The forward pass or a derivative. Its arrays are `incoming`, then the op's inputs, then `results`.
 
     `source` is the path of its `.cpp` and `.cu` files, without the suffix. `digest` begins the SHA-256 of
-    their texts, joined in that order, so that a module never runs the kernels of a later build.
+    their texts, joined in that order, so that a module never runs the kernels of a later build. If each
+    result is a sum of matrix products of arguments, `products` lists their terms.
     """
 
     name: str
@@ -137,3 +140,4 @@ class Pass(NamedTuple):
     schedules: tuple[Schedule, ...]
     faults: tuple[Fault, ...] = ()
     digest: str = ""
+    products: tuple[tuple[tuple[Factor, Factor], ...], ...] = ()

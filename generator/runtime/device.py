@@ -129,6 +129,10 @@ class Device(ABC):
         """Whether all workers should scatter into one copy, whose `worker_step` is then zero."""
 
     @abstractmethod
+    def prefers_library(self, rows: int, columns: int, depth: int) -> bool:
+        """Whether `library.matmul` beats a kernel at a matrix product of this shape."""
+
+    @abstractmethod
     def macros(self, demands: Collection[Demand], shares_scatters: bool) -> dict[str, int]:
         """What the target's headers need to know of a call."""
 

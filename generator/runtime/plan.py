@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from .batching import Argument, merge_batch
 from .binding import Binding, Bound, deciding_names, evaluate, parameters
+from .blas import library_run
 from .description import Fault, Operand, Pass, Schedule, Signature
 from .device import Device, Job, Runner
 from .elements import arithmetic, storage
@@ -82,10 +83,13 @@ class Planner:
             if each.name in request.wanted
         }
 
+        layouts = given | results
+        if run := library_run(self.description, self.arguments + self.description.results, layouts, device):
+            return Plan(run, results, 0, None)
+
         schedules = {each.kind: each for each in self.description.schedules if evaluate(each.applies, values)}
         columns = "columns" in schedules and ordering.has_columns()
         schedule = schedules["columns" if columns else "rows"]
-        layouts = given | results
         arguments = [
             _argument(binding.arrays[each.like], layout, ordering, columns, is_result=each in results)
             for each, layout in layouts.items()

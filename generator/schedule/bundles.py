@@ -7,13 +7,12 @@ ever added together share a column.
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from os.path import commonprefix
 
 from ..ir.nodes import Array, Load, Node, is_call, walk
 from .fusion import placed, statements_in
 from .liveness import Liveness, either
 from .mapping import KernelNest
-from .places import Picked
+from .places import Layout, Picked
 from .statements import Statement, Temporary, roots_of
 from .storage import Buffer
 
@@ -29,30 +28,33 @@ def bundle(
     groups: dict[Hashable, dict[Hashable, list[Array]]] = defaultdict(lambda: defaultdict(list))
     for statement, path in (each for kernel in kernels for each in placed(kernel.body)):
         array = statement.target
-        if (buffer := buffers.get(array)) and not statement.product:
-            layout = buffer.layout
-            axis = next((axis for axis in layout.strides if axis in picked.get(array, ())), None)
+        if array in buffers and not statement.product:
+            buffer, layout = buffers[array], buffers[array].layout
+            axis = _fastest_picked(array, layout, picked)
             if axis is not None or layout.per_lane or not layout.strides:
-                # A buffer is cleared in front of the first loop that combines into it.
-                first = next((nest for nest in path if statement.axis_of(nest.index) is None), None)
+                cleared_before = next((nest for nest in path if statement.axis_of(nest.index) is None), None)
                 shape = (array.kind, array.indices, tuple(layout.strides.items()), layout.start, axis)
-                key = (buffer.role, buffer.kernel, buffer.combine, shape, first, liveness[array].wanted_by)
+                life = (buffer.role, buffer.kernel, buffer.combine, cleared_before, liveness[array].wanted_by)
                 adds = statement.is_scatter and buffer.combine == "add"
-                groups[key, axis][frozenset(sums[array].items()) if adds else array].append(array)
+                groups[shape, life][frozenset(sums[array].items()) if adds else array].append(array)
 
     bundled = dict(buffers)
-    for (_, axis), by_column in groups.items():  # type: ignore[misc]
-        columns = list(by_column.values())
-        names = [array.name for column in columns for array in column]
-        if len(names) > 1:
-            first = columns[0][0]
-            whole = Temporary.make_distinct(first.kind, (commonprefix(names) or "columns", first.indices))
-            liveness[whole] = either([liveness[array] for column in columns for array in column])
+    for columns in (list(by_column.values()) for by_column in groups.values()):
+        first, *others = members = [array for column in columns for array in column]
+        if others:
+            name = first.name.rstrip("_0123456789") or "columns"
+            whole = Temporary.make_distinct(first.kind, (name, first.indices, 0, ()))
+            liveness[whole] = either([liveness[array] for array in members])
+            alone = buffers[first].layout
             for number, column in enumerate(columns):
-                layout = buffers[first].layout.as_column(whole, number, len(columns), axis)
+                layout = alone.as_column(whole, number, len(columns), _fastest_picked(first, alone, picked))
                 for array in column:
                     bundled[array] = replace(buffers[array], layout=layout, absorbed=array is not column[0])
     return bundled
+
+
+def _fastest_picked(array: Array, layout: Layout, picked: Picked) -> int | None:
+    return next((axis for axis in layout.strides if axis in picked.get(array, ())), None)
 
 
 def _sums_read_in(statements: Sequence[Statement]) -> dict[Array, Counter[tuple[Node, ...]]]:

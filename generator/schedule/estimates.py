@@ -44,8 +44,8 @@ def code_size(loop: Loop) -> int:
 def register_parts(schedule: Schedule) -> int:
     """How many SIMD registers a CPU steps by.
 
-    More make independent chains, which a short inner loop needs, as do the polynomials of functions. A long body has enough of its own,
-    and would only spill and outgrow the instruction cache.
+    More make independent chains, which short inner loops and the polynomials of functions need. A long
+    body has enough of its own, and would only spill and outgrow the instruction cache.
     """
     loops = [loop for kernel in schedule.kernels for loop in kernel.loops if loop.mode == "lanes"]
     largest = max(map(code_size, loops), default=0)

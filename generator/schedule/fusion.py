@@ -14,18 +14,19 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from functools import reduce as fold
-from typing import NamedTuple
 
 from ..errors import UnsupportedError
 from ..ir.algebra import call
+from ..ir.binding import rewrite
 from ..ir.cost import is_large
 from ..ir.nodes import BATCH, Array, Index, Node
 from .dependence import Dependences, cycles, find_dependences
 from .order import Ranks
-from .statements import Copy, Statement, Temporary, rewritten
+from .statements import Copy, Statement, Temporary, roots_of
 
 
-class Header(NamedTuple):
+@dataclass(frozen=True)
+class Header:
     """`direction` is 1, -1, or 0 for any order. `is_apart` keeps statements from those with inner loops."""
 
     index: Index
@@ -87,7 +88,8 @@ class Fusion:
         level = _Level(self, statements, enclosing, strips)
         items: list[Nest | Statement] = [*level.take_loopless()]
         while level.pending:
-            (index, direction, _), members = level.take_loop()
+            header, members = level.take_loop()
+            index, direction = header.index, header.direction
             if level.goes_by_strips(index, direction, members):
                 items.append(Nest(index, 0, self.nest(members, enclosing, (*strips, index)), by_strips=True))
             else:
@@ -138,8 +140,10 @@ class _Level:
     def _loops_needed(self, statement: Statement) -> frozenset[Index]:
         needed = statement.space.difference(self.enclosing)
         if statement.product:
-            first = min(statement.product, key=self.fusion.ranks.__getitem__)
-            return needed.difference(statement.product).union([first] if first not in self.strips else [])
+            first = min(statement.product.indices, key=self.fusion.ranks.__getitem__)
+            return needed.difference(statement.product.indices).union(
+                [first] if first not in self.strips else []
+            )
         return needed
 
     def _is_unbounded(self, index: Index) -> bool:
@@ -147,7 +151,7 @@ class _Level:
         return index not in self.strips and all(each is BATCH for each in (*self.enclosing, *self.strips))
 
     def goes_by_strips(self, index: Index, direction: int, members: list[Statement]) -> bool:
-        if any(each.product and index in each.product for each in members):
+        if any(each.product and index in each.product.indices for each in members):
             return True
         is_mixed = len({len(self._loops_needed(each)) == 1 for each in members}) == 2
         return index in self.fusion.spread and self._is_unbounded(index) and is_mixed and not direction
@@ -253,4 +257,7 @@ def _with_copies(pending: list[Statement], repeated: list[Statement]) -> list[St
         each.target: each.target.make_distinct(each.target.kind, each.target.detail) for each in repeated
     }
     statements = [*(replace(each, target=copies[each.target]) for each in repeated), *pending]
-    return rewritten(statements, lambda node, operands: copies.get(node) or node.with_operands(operands))
+    new = rewrite(
+        roots_of(statements), lambda node, operands: copies.get(node) or node.with_operands(operands)
+    )
+    return [statement.mapped(new.__getitem__) for statement in statements]

@@ -138,7 +138,8 @@ def _typical_values(tests: Iterable[Node], lane: Index, thirds: int) -> dict[Nod
 def _stretch(
     outcomes: dict[Node, Node], typical: dict[Node, Node], lane: Index, enclosing: Collection[Index]
 ) -> Stretch:
-    begins, ends, conditions = [integer(0)], [lane.extent], []
+    begins: list[Node] = [integer(0)]
+    ends, conditions = [lane.extent], []
     for test, outcome in outcomes.items():
         options = alternatives(test, outcome is TRUE)
         # An equation fails on two sides, of which the typical one is kept.

@@ -13,7 +13,6 @@ from ..ir.nodes import Array, Combine, Index, Node
 from .liveness import Liveness
 from .places import Place
 from .specialising import Settings
-from .statements import Product
 from .storage import Buffer
 
 Mode = Literal["lanes", "serial", "reversed", "strips", "flush"]
@@ -87,8 +86,8 @@ class Contract:
     target: Matrix
     left: Matrix
     right: Matrix
-    indices: Product
-    extents: tuple[Node, ...]
+    indices: tuple[Index, ...]
+    extents: tuple[Node, ...]  # of rows, columns and depth
     combine: Combine
     replaces: bool
     step: Node
@@ -110,7 +109,8 @@ class Barrier:
 class Loop:
     """A `tiled` loop covers only its task's tile. `flushed` lists the sums that it adds to.
 
-    The mode `strips` steps by strips, which its body has further loops over. The mode `flush` is no loop of its own: the body runs every so many steps of the loop over the index.
+    A loop over `strips` has further loops over each. The mode `flush` is no loop of its own: the body runs
+    every so many steps of the loop over the index.
     """
 
     index: Index

@@ -1,5 +1,6 @@
 """Cuts the loop nests into kernels, and decides which loops become tasks and which become lanes."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -7,7 +8,7 @@ from itertools import groupby
 from ..ir.cost import is_large
 from ..ir.nodes import BATCH, Argument, Array, Index
 from .fusion import Nest, statements_in
-from .places import Layout, Picked
+from .places import Layout
 from .statements import Alarm, Statement
 
 
@@ -23,7 +24,7 @@ class KernelNest:
 class Mapping:
     layout: Callable[[Array], Layout]
     arguments: Sequence[tuple[Index, ...]]
-    picked: Picked
+    is_ordered: Callable[[Array], bool]  # whether a temporary's layout is fixed already
 
     def kernels(self, items: Sequence[Nest | Statement], *, split: bool) -> list[KernelNest]:
         kernels = []
@@ -57,22 +58,27 @@ class Mapping:
         return True
 
     def _suits_lanes(self, nest: Nest, enclosing: tuple[Index, ...]) -> bool:
-        """An access that an enclosing loop repeats does not count, as it can use a transposed copy."""
+        """Whether more accesses prefer this loop than an inner one, or none prefers an inner one.
+
+        An access that an enclosing loop repeats does not count, as it can use a transposed copy.
+        """
+        votes: Counter[bool] = Counter()
         for child in nest.children:
             statements = statements_in([child])
             if any(nest.index in bound.free for each in statements for bound in each.bounds.values()):
                 return False
-            for array, subscripts in (access for each in statements for access in each.accesses):
-                if isinstance(array, Argument) or array in self.picked:
+            for array, subscripts in dict.fromkeys(access for each in statements for access in each.accesses):
+                if isinstance(array, Argument) or self.is_ordered(array):
                     layout = self.layout(array)
                     place, _ = layout.locate(subscripts, nest.index)
                     repeated = not place.free.issuperset(enclosing) and not is_large(
                         place.free, self.arguments
                     )
-                    others = (layout.locate(subscripts, index)[0] for index in place.free & _inner(child))
-                    if place.is_gathered and not repeated and not all(each.is_gathered for each in others):
-                        return False
-        return True
+                    inner = [layout.locate(subscripts, index)[0] for index in place.free & _inner(child)]
+                    if inner and nest.index in place.free and not repeated:
+                        suits_inner = not all(each.is_gathered for each in inner)
+                        votes[suits_inner] += suits_inner == place.is_gathered
+        return votes[False] > votes[True] or not votes[True]
 
     def _split(self, kernel: KernelNest) -> list[KernelNest]:
         """Makes a kernel of each loop inside the blocks, which can then be shared out too."""

@@ -2,24 +2,26 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from itertools import combinations, product
 
 from ..ir.nodes import BATCH, DATA, Argument, Array, Index, in_order
 from .places import Picked
-from .statements import Copy, Statement
+from .statements import Statement, Temporary
 
 Ranks = dict[Index, int]
 
 
-def rank_indices(forward: Sequence[Statement], statements: Sequence[Statement]) -> Ranks:
+def rank_indices(forward: Sequence[Statement], statements: Sequence[Statement], *, loops: bool) -> Ranks:
     """What picks elements goes outside what it picks. Then the arguments' layouts decide, the largest
-    first, and then the forward pass's sums go innermost.
+    first, and then the forward pass's sums go innermost. The order for `loops` is also that for the axes
+    of temporaries, except around windows.
     """
     everything = [*forward, *statements]
     indices = list(dict.fromkeys([BATCH, *(i for each in everything for i in in_order(each.space))]))
     before: dict[Index, set[Index]] = {index: {BATCH} - {index} for index in indices}
     pairs = [
         *_picking_pairs(everything),
+        *_sliding_pairs(everything if loops else (), indices),
         *_layout_pairs(everything),
         *_picked_pairs(statements),
         *_reduction_pairs(forward),
@@ -44,22 +46,31 @@ def picked_axes(statements: Sequence[Statement]) -> Picked:
 def axis_orders(statements: Sequence[Statement], picked: Picked, ranks: Ranks) -> dict[Array, list[int]]:
     """The temporaries whose axes must be in a certain order, slowest first.
 
-    Those that data picks from follow the ranks, and so do a product's, but with its columns fastest.
+    Those that data picks from follow the ranks, and so do those of products, apart from what they fix.
     """
-    products = [(each, each.product.column) for each in statements if each.product]
-    columns: dict[Array, Index | None] = {
-        each.factors[1].array: column for each, column in products if isinstance(each.factors[1].array, Copy)
-    }
-    columns |= {
-        factor.array: None for each, _ in products for factor in each.factors if factor.array not in columns
-    }
-    columns |= {each.target: column for each, column in products}
+    factors = (factor.array for each in statements if each.product for factor in each.factors)
+    arrays = (*picked, *factors, *(each.target for each in statements if each.product))
 
     def order(array: Array) -> list[int]:
-        keys = [(index is columns.get(array), ranks.get(index, 0)) for index in array.indices]
+        fastest = array.fastest if isinstance(array, Temporary) else ()
+        keys = [(fastest.index(i) if i in fastest else -1, ranks.get(i, 0)) for i in array.indices]
         return sorted(range(len(keys)), key=keys.__getitem__)
 
-    return {array: order(array) for array in (*picked, *columns) if not isinstance(array, Argument)}
+    return {array: order(array) for array in arrays if not isinstance(array, Argument)}
+
+
+def _sliding_pairs(
+    statements: Sequence[Statement], indices: Sequence[Index]
+) -> Iterator[tuple[Index, Index]]:
+    """Where many sums read one window, as in a convolution, its position goes outside everything."""
+    positions: set[Index] = set()
+    for statement in (each for each in statements if each.combine and not each.is_scatter):
+        kept = frozenset(statement.target.indices) - {BATCH}
+        for access in statement.loads if positions.isdisjoint(statement.space - kept) else ():
+            slides = any(s.free & kept and s.free - kept and not s.traits & DATA for s in access.subscripts)
+            if slides and kept - access.free:
+                positions |= kept & access.free
+                yield from product(in_order(kept & access.free), (i for i in indices if i not in positions))
 
 
 def _picking_pairs(statements: Sequence[Statement]) -> Iterator[tuple[Index, Index]]:

@@ -11,12 +11,13 @@ from ..ir.algebra import add, call, equal, in_range, integer, multiply, select, 
 from ..ir.binding import substitute
 from ..ir.linear import Linear
 from ..ir.logic import TRUE, all_of
-from ..ir.nodes import BATCH, DATA, Argument, Array, Constant, Index, Node, in_order
+from ..ir.nodes import BATCH, DATA, Argument, Array, Call, Constant, Index, Node, Parameter, in_order, is_call
+from .statements import Temporary
 
 # `uniform`: the same element for all lanes. `run`: consecutive elements. `row`: a column of short
 # consecutive rows, which are transposed together. `gathered_row`: the same, of rows that lie anywhere.
-# `gather`: anything else.
-Form = Literal["uniform", "run", "row", "gathered_row", "gather"]
+# `spaced`: elements a step apart that is often one or two. `gather`: anything else.
+Form = Literal["uniform", "run", "row", "gathered_row", "spaced", "gather"]
 _WIDEST_ROW, _WIDEST_GATHERED_ROW = 256, 4
 STRIP_LENGTH = 64  # `strip_length` in common/loops.h
 # For each temporary, the axes along which data picks its elements.
@@ -92,7 +93,8 @@ class Layout:
         strides: dict[int, Node] = {}
         size: Node = integer(1)
         for axis, extent in zip(reversed(axes), extents, strict=True):
-            size = _padded(size) if padded and strides and not per_lane else size
+            is_flush = isinstance(array, Temporary) and array.indices[axis] in array.fastest[:-2]
+            size = _padded(size) if padded and strides and not per_lane and not is_flush else size
             strides[axis] = multiply(Geometry.of("lane_count"), size) if per_lane else size
             size = multiply(size, call("maximum", extent, integer(0)) if padded else extent)
         start: Node = integer(0)
@@ -129,8 +131,9 @@ class Layout:
         valid = self.valid(subscripts)
         indices = frozenset().union(*(subscript.free for subscript in subscripts))
         form, width, column = self._form(subscripts, lane, valid) if lane in indices else ("uniform", 1, 0)
+        spacing = self._spacing(subscripts, lane) if form == "gather" and lane and not self.per_lane else None
         if form == "gather" and not self.per_lane:
-            form, width, column = self._gathered_form(subscripts)
+            form, width, column = ("spaced", 1, 0) if spacing else self._gathered_form(subscripts)
         if width > 1 and not rows:
             form, width, column = "gather", 1, 0
         if form in ("run", "row") and lane:
@@ -138,6 +141,8 @@ class Layout:
         offset = add(self._offset(subscripts), add(self.start, add(self.column, integer(-column))))
         if self.per_lane and form == "gather":
             offset = add(offset, Geometry.make("int", ("slot", lane), [lane or BATCH]))
+        if spacing:
+            offset = Call.make("int", ("spaced", None), (offset, spacing))
         detail = (self.array, form, None if form == "uniform" else lane, width)
         return Place.make("int", detail, (offset, valid, *in_order(indices))), column
 
@@ -149,7 +154,7 @@ class Layout:
         strides = dict(self.strides)
         if isinstance(self.array, Argument) and BATCH in self.array.indices:
             strides[0] = Geometry.of("step", self.array)
-        return fold(add, (multiply(subscripts[axis], stride) for axis, stride in strides.items()), integer(0))
+        return fold(add, [integer(0), *(multiply(subscripts[axis], each) for axis, each in strides.items())])
 
     def _form(self, subscripts: Sequence[Node], lane: Index | None, valid: Node) -> tuple[Form, int, int]:
         axes = [axis for axis in self.strides if lane in subscripts[axis].free]
@@ -171,6 +176,20 @@ class Layout:
             if all(in_range(end, self.array.indices[axes[0]].extent) is TRUE for end in ends):
                 return "row", width, within * int(stride.value) + inner
         return "gather", 1, 0
+
+    def _spacing(self, subscripts: Sequence[Node], lane: Index) -> Node | None:
+        """The stride of a window that slides along the fastest axis."""
+        axes = [axis for axis in self.strides if lane in subscripts[axis].free]
+        if len(axes) != 1 or self.strides[axes[0]] is not integer(1):
+            return None
+        (term, count), *further = (
+            each for each in Linear.of(subscripts[axes[0]]).terms.items() if lane in each[0].free
+        )
+        if further or term is lane:
+            return integer(2) if count == 2 and not further else None
+        others = [each for each in term.operands if each is not lane]
+        is_scaled = is_call(term, "multiply") and count == 1 and len(others) == 1
+        return others[0] if is_scaled and isinstance(others[0], Parameter) and not others[0].is_size else None
 
     def _gathered_form(self, subscripts: Sequence[Node]) -> tuple[Form, int, int]:
         """A long row is taken a piece at a time."""

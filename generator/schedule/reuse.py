@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from ..ir.cost import EXPENSIVE, cost_of, is_large
-from ..ir.nodes import BATCH, DATA, Argument, Array, Call, Index, Load, Node, walk
+from ..ir.nodes import DATA, Argument, Array, Call, Index, Load, Node, walk
 from .fusion import Nest, placed, statements_in
 from .mapping import KernelNest
 from .places import Layout
@@ -21,45 +21,6 @@ def worth_storing(
     invariants = {node for node in _invariants(items, layout) if not is_large(node.free, arguments)}
     shared = _shared_by_loops([item for item in items if isinstance(item, Nest)], ())
     return invariants | {node for node in shared if not any(index.is_ragged for index in node.free)}
-
-
-def worth_spreading(kernels: Sequence[KernelNest]) -> tuple[set[Index], set[Node]]:
-    """The serial loops that compute much outside their inner loops, and what of it those loops read.
-
-    That work is better done beforehand, or afterwards, with lanes along the serial loop's index.
-    """
-    indices: set[Index] = set()
-    nodes: set[Node] = set()
-    pending = [(item, ()) for kernel in kernels for item in kernel.body if isinstance(item, Nest)]
-    while pending:
-        nest, enclosing = pending.pop()
-        outer = frozenset([*enclosing, nest.index])
-        if nest.lanes:
-            continue
-        pending += [(child, outer) for child in nest.children]
-        if nest.direction or nest.index is BATCH or nest.index.is_ragged or not nest.children:
-            continue
-        statements = statements_in([nest])
-        made = {statement.target for statement in statements}
-        inner = roots_of(each for each in statements if not each.space <= outer)
-        early: dict[Node, int] = {}
-        for node in walk(roots_of(statements)):
-            if node.free <= outer and node not in made and all(each in early for each in node.operands):
-                early[node] = cost_of(node) * (nest.index in node.free and node.kind == "real")
-        read = {each for node in walk(inner, lambda node: node not in early) for each in node.operands}
-        costly = {
-            node
-            for node in early.keys() & read.union(inner)
-            if node.kind == "real" and sum(early[each] for each in walk([node])) >= _WORTH_HOISTING
-        }
-        own = walk(roots_of(each for each in statements if each.space <= outer))
-        if (
-            sum(early[each] for each in walk(costly)) + sum(cost_of(n) for n in own if n.kind == "real")
-            >= EXPENSIVE
-        ):
-            indices.add(nest.index)
-            nodes |= costly
-    return indices, nodes
 
 
 def _invariants(items: Sequence[Nest | Statement], layout: Callable[[Array], Layout]) -> Iterator[Node]:

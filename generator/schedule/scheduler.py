@@ -10,6 +10,7 @@ from .assumptions import assume_checks
 from .bundles import bundle
 from .dependence import cycles, find_dependences
 from .fusion import Fusion, statements_in
+from .groups import split_groups
 from .liveness import find_liveness
 from .loops import Schedule, ScheduleKind
 from .lowering import Lowering
@@ -17,9 +18,10 @@ from .mapping import KernelNest, Mapping
 from .order import Ranks, axis_orders, picked_axes, rank_indices
 from .places import Layout
 from .products import Products
-from .reuse import worth_spreading, worth_storing
+from .reuse import worth_storing
 from .specialising import Settings, specialise
 from .splitting import split_indices
+from .spreading import worth_spreading
 from .staging import find_stages
 from .statements import Alarm, Copy, Statement, Temporary, flatten, materialise
 from .storage import allocate
@@ -32,10 +34,13 @@ def schedule_pass(op: Op, program: Program) -> Iterator[Schedule]:
     kinds: list[ScheduleKind] = ["rows", "split", "columns"] if op.along_axis else ["rows", "split"]
     general = expand(flatten(assume_checks(program)), program.names)
     for settings, statements in specialise(op, general):
-        statements = split_indices(statements, rank_indices(forward, statements), facts)
-        ranks = rank_indices(forward, statements)
+        grouped_forward, statements = (
+            split_groups(each, facts, program.names) for each in (forward, statements)
+        )
+        statements = split_indices(statements, rank_indices(grouped_forward, statements, loops=False), facts)
+        ranks, axis_ranks = (rank_indices(grouped_forward, statements, loops=each) for each in (True, False))
         for kind in kinds:
-            if schedule := _schedule(op, program, statements, ranks, kind, settings):
+            if schedule := _schedule(op, program, statements, ranks, axis_ranks, kind, settings):
                 yield schedule
 
 
@@ -44,6 +49,7 @@ def _schedule(
     program: Program,
     statements: Sequence[Statement],
     ranks: Ranks,
+    axis_ranks: Ranks,
     kind: ScheduleKind,
     settings: Settings,
 ) -> Schedule | None:
@@ -56,17 +62,20 @@ def _schedule(
 
     arguments = [array.indices for array in (*op.forward.arrays, *program.arrays)]
     recurrent = [each for unit in cycles(find_dependences(statements)) if len(unit) > 1 for each in unit]
-    statements = Products(ranks, argument_layout, arguments, program.names).extract(statements, recurrent)
+    statements = Products(ranks, axis_ranks, argument_layout, arguments, program.names).extract(
+        statements, recurrent
+    )
     picked = picked_axes(statements)
-    orders = axis_orders(statements, picked, ranks)
+    # By `detail`, which fusion's copies of a temporary share with it.
+    orders = {array.detail: order for array, order in axis_orders(statements, picked, axis_ranks).items()}
 
     def layout(array: Array) -> Layout:
-        return Layout.dense(array, orders[array]) if array in orders else argument_layout(array)
+        return Layout.dense(array, orders[array.detail]) if array.detail in orders else argument_layout(array)
 
     def kernels_of(
         statements: Sequence[Statement], spread: Collection[Index] = (), split: bool = kind == "split"
     ) -> list[KernelNest]:
-        return Mapping(layout, arguments, picked).kernels(
+        return Mapping(layout, arguments, lambda array: array.detail in orders).kernels(
             Fusion(ranks, arguments, spread).nest(statements), split=split
         )
 
@@ -80,7 +89,7 @@ def _schedule(
     nests = kernels_of(select_instructions(statements, program.names), spread)
     final = statements_in([item for nest in nests for item in nest.body])
     picked = picked_axes(final)
-    buffers = allocate(nests, axis_orders(final, picked, ranks))
+    buffers = allocate(nests, axis_orders(final, picked, axis_ranks))
     stages = find_stages(nests, buffers)
     liveness = find_liveness(program, final)
     buffers = bundle(nests, buffers, picked, liveness)

@@ -33,7 +33,7 @@ def find_stages(kernels: Sequence[KernelNest], buffers: dict[Array, Buffer]) -> 
                 axes = [axis for axis in buffer.layout.strides if axis in inner]
                 if axes and inner[axes[0]].lanes and not set(inside) & set(kernel.blocks):
                     array = statement.target
-                    recent = Temporary.make_distinct("real", (f"{array.name}_recent", array.indices))
+                    recent = Temporary.make_distinct("real", (f"{array.name}_recent", array.indices, 0, ()))
                     stages[statement] = Stage(
                         loop, Buffer(Layout.dense(recent, axes[::-1]), "scratch", number, None)
                     )

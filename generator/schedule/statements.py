@@ -19,13 +19,17 @@ _REDUCTION_NAMES = {"add": "sum", "multiply": "product", "max": "greatest", "min
 
 
 class Temporary(Array):
-    """What one statement computes for others. Where it lives is decided once the loops are."""
+    """What one statement computes for others. Where it lives is decided once the loops are.
+
+    A product fixes the order of its `fastest` axes, and needs no padding between any but the last two.
+    """
 
     __slots__ = ()
+    fastest = property(lambda self: self.detail[3])
 
     @classmethod
-    def holding(cls, node: Node, name: str) -> Temporary:
-        return cls.make_distinct(node.kind, (name, in_order(node.free), node.digest))
+    def holding(cls, node: Node, name: str, fastest: tuple[Index, ...] = ()) -> Temporary:
+        return cls.make_distinct(node.kind, (name, in_order(node.free), node.digest, fastest))
 
 
 class Copy(Temporary):
@@ -42,11 +46,26 @@ class Alarm(Array):
 
 
 class Product(NamedTuple):
-    """The indices that a tile covers: target[row, column] = ⊕ f(left[row, depth], right[depth, column])."""
+    """The indices that a tile covers: target[row, column] = ⊕ f(left[row, depth], right[depth, column]).
 
-    row: Index
+    Several indices count as one row or depth, the first being the slowest.
+    """
+
+    rows: tuple[Index, ...]
     column: Index
-    depth: Index
+    depths: tuple[Index, ...]
+
+    @property
+    def indices(self) -> tuple[Index, ...]:
+        return (*self.rows, self.column, *self.depths)
+
+    @property
+    def left_axes(self) -> tuple[tuple[Index, ...], ...]:
+        return self.rows, self.depths
+
+    @property
+    def right_axes(self) -> tuple[tuple[Index, ...], ...]:
+        return self.depths, (self.column,)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,9 +137,10 @@ def rewritten(
     rule: Callable[[Node, list[Node]], Node],
     names: dict[Node, str] | None = None,
 ) -> list[Statement]:
-    new = rewrite(roots_of(statements), rule)
+    """A product stays as it is: it only names its operands, which are loads of a certain form."""
+    new = rewrite(roots_of(each for each in statements if not each.product), rule)
     inherit_names({} if names is None else names, new)
-    return [statement.mapped(new.__getitem__) for statement in statements]
+    return [each if each.product else each.mapped(new.__getitem__) for each in statements]
 
 
 def reached_from(targets: Iterable[Array], statements: Iterable[Statement]) -> set[Array]:
@@ -220,7 +240,7 @@ def flatten(program: Program) -> list[Statement]:
         if isinstance(body, Load) and isinstance(body.array, Temporary) and body.subscripts == node.indices:
             return body.array
         name = program.names.get(node.body, "kept")
-        target = Temporary.make_distinct(node.kind, (name, node.indices, node.digest))
+        target = Temporary.make_distinct(node.kind, (name, node.indices, node.digest, ()))
         add(target, node.indices, body, node.indices)
         return target
 

@@ -26,6 +26,11 @@ class Buffer:
     absorbed: bool = False  # its terms go into a column that is read as another array
 
     @property
+    def is_cleared_by_kernel(self) -> bool:
+        """The launcher clears those that cross tasks."""
+        return bool(self.combine) and self.role not in ("partial", "scattered") and not self.absorbed
+
+    @property
     def element(self) -> str:
         return "i64" if self.layout.array.kind != "real" else "double" if self.combine else "real"
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ..ir.algebra import add, call, checked, integer, less, less_equal, multiply, select, subtract

@@ -8,14 +8,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from math import prod
 
 from ..ir.algebra import convert, equal, integer, select, widest
 from ..ir.binding import gather, load, picks_rows, positions, read_whole, substitute, table
 from ..ir.cost import is_large, is_worth_storing
-from ..ir.nodes import BATCH, Argument, Constant, Index, Kind, Node
+from ..ir.nodes import BATCH, Argument, Constant, Index, Kind, Node, is_constant
 from .unrolling import NotStaticError, is_static
 
 Position = tuple[int, ...]
+_SPARSITY, _MOST_SPARSE_TERMS, _LARGEST_SPARSE_TABLE = 4, 2500, 32**3
 LARGEST_SIZE = 2**62
 
 
@@ -43,13 +46,14 @@ class Cells(Variable):
     axes: tuple[Index | None, ...]
     cell: Callable[[Position], Node]
     arguments: Sequence[tuple[Index, ...]] = ()
+    is_listed: bool = False
     _tables: dict[tuple[int | None, ...], Callable[[list[Node]], Node]] = field(default_factory=dict)
 
     @staticmethod
     def of(name: str, shape: Sequence[int], entries: Sequence[Node]) -> Cells:
         extents = tuple(map(integer, shape))
         cells = dict(zip(positions(extents), entries, strict=True))
-        return Cells(name, extents, (None,) * len(shape), cells.__getitem__)
+        return Cells(name, extents, (None,) * len(shape), cells.__getitem__, is_listed=True)
 
     @property
     def unrolled_shape(self) -> list[Node]:
@@ -60,6 +64,12 @@ class Cells(Variable):
         picks = [each for axis, each in zip(self.axes, subscripts, strict=True) if axis is None]
         known = tuple(int(pick.value) if isinstance(pick, Constant) else None for pick in picks)
         unknown = [pick for pick in picks if not isinstance(pick, Constant)]
+        if (
+            unknown
+            and all(isinstance(pick, Index) and is_static(pick) for pick in unknown)
+            and self._is_sparse
+        ):
+            raise NotStaticError(index for pick in unknown for index in pick.free)
         if known in self._tables:
             return self._tables[known](unknown)
 
@@ -73,6 +83,15 @@ class Cells(Variable):
         if unknown and all(map(is_static, unknown)):
             raise NotStaticError(index for pick in unknown for index in pick.free)
         return _pick(unknown, [self._at(value, mapping) for value in candidates.values()], shape)
+
+    @cached_property
+    def _is_sparse(self) -> bool:
+        """Whether it is a table that is better unrolled, so that its zeros vanish."""
+        size = prod(extent.detail for extent in self.unrolled_shape)
+        if not self.is_listed or size > _LARGEST_SPARSE_TABLE:
+            return False
+        nonzero = sum(not is_constant(self.cell(position), 0) for position in positions(self.unrolled_shape))
+        return nonzero <= _MOST_SPARSE_TERMS and nonzero * _SPARSITY <= size
 
     def _at(self, value: Node, mapping: dict[Index, Node]) -> Node:
         own = {index: subscript for index, subscript in mapping.items() if index in value.free}

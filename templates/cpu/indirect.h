@@ -52,6 +52,22 @@ ADJGEN_INLINE auto load_columns(AnyView view, Ints places, Mask valid, Sequence<
   return Row<decltype(load(view, places, valid)), K>{load(view, places + column, valid)...};
 }
 
+template <class AnyView, int... part, int... index>
+ADJGEN_INLINE Reals load_every_other(AnyView view, Lane run, Mask valid, Sequence<part...>, Sequence<index...>) {
+  // Register `which` of the two packs that span the elements, with its odd lanes off.
+  const auto flags = [&](int which) ADJGEN_ALWAYS {
+    const auto own = valid.flags.parts[which / 2], none = decltype(own){};
+    return which % 2 ? native::shuffle<(index % 2 ? register_lanes : (register_lanes + index) / 2)...>(own, none)
+                     : native::shuffle<(index % 2 ? register_lanes : index / 2)...>(own, none);
+  };
+  constexpr int parts = sizeof...(part);
+  const Reals halves[] = {load(view, run, Mask(Mask::Flags{flags(part)...})),
+                          load(view, run + lanes, Mask(Mask::Flags{flags(parts + part)...}))};
+  const auto span = [&](int which) ADJGEN_ALWAYS { return halves[which / parts].parts[which % parts]; };
+  const auto evens = [&](int which) ADJGEN_ALWAYS { return native::shuffle<(2 * index)...>(span(2 * which), span(2 * which + 1)); };
+  return {evens(part)...};
+}
+
 template <int K>
 ADJGEN_INLINE void add_row(double* target, native::Vector<real, 4> terms) {
   using Doubles = native::Vector<double, 4>;
@@ -116,6 +132,35 @@ ADJGEN_INLINE auto load_row(EmptyView<Value> view, Ints places, Mask valid) {
   return indirect::load_columns<K>(view, places, valid, Count<K>{});
 }
 
+// Places that are `step` apart.
+struct Spaced {
+  Ints places;
+  i64 step;
+
+  ADJGEN_INLINE Lane run(i64 shift = 0) const { return {places[0] + shift, 0, lanes}; }
+};
+
+template <class Offsets>
+ADJGEN_INLINE Spaced spaced(Offsets places, i64 step) { return {Ints(places), step}; }
+
+template <class Element, bool repeated, bool summed>
+ADJGEN_INLINE auto load(View<Element, repeated, summed> whole, Spaced place, Mask valid) {
+  const auto elements = view(whole.data);
+  if (place.step == 1) return load(elements, place.run(), valid);
+  if constexpr (same<ValueOf<Element>, real>) {
+    if (place.step == 2) return indirect::load_every_other(elements, place.run(), valid, Reals::Parts{}, Count<register_lanes>{});
+  }
+  return load(elements, place.places, valid);
+}
+
+template <class Element, bool repeated, bool summed, class T>
+ADJGEN_INLINE void store(View<Element, repeated, summed> view, Spaced place, T value, Mask valid) {
+  store(view, place.places, value, valid);
+}
+
+template <class Value>
+ADJGEN_INLINE auto load(EmptyView<Value> view, Spaced place, Mask valid) { return load(view, place.places, valid); }
+
 // The processor follows a longer row by itself.
 template <class Element, bool repeated, bool summed>
 ADJGEN_INLINE void prefetch(View<Element, repeated, summed> view, i64 offset, i64 length) {
@@ -136,7 +181,10 @@ template <class Combine, class AnyView, class Place, class T, class Valid = bool
 ADJGEN_INLINE void scatter(const AnyView& view, Place place, T value, Valid valid = true) {
   if constexpr (!changes_nothing<Combine, T>) {
     const auto data = view.data;
-    if constexpr (same<Place, Ints>) {
+    if constexpr (same<Place, Spaced>) {
+      if (place.step == 1) scatter<Combine>(view, place.run(), value, valid);
+      else scatter<Combine>(view, place.places, value, valid);
+    } else if constexpr (same<Place, Ints>) {
       Varying<T> terms[] = {lowered(value)};
       u64 active = Mask(valid).bits();
       if constexpr (same<Varying<T>, Reals>) active = indirect::without_runs<Combine>(terms, 1, place, valid);

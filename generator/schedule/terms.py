@@ -1,0 +1,100 @@
+"""Takes a reduction's value apart into what depends on the row and what depends on the column."""
+
+from typing import NamedTuple
+
+from ..ir.algebra import add, divide, multiply, negate, real, select
+from ..ir.logic import TRUE, all_of, conjuncts, negation
+from ..ir.nodes import Call, Index, Node, walk
+from .statements import Statement
+
+_MOST_TERMS = 12
+_DEEPEST = 16
+_STEP_OPERATIONS = ("add", "subtract", "multiply", "maximum", "minimum", "negate")
+_LONGEST_STEP = 4
+_ONE = real(1)
+
+
+class Term(NamedTuple):
+    """`outside` does not depend on the reduced index."""
+
+    left: Node = _ONE
+    right: Node = _ONE
+    outside: Node = _ONE
+
+
+def sum_of_products(statement: Statement, row: Index, column: Index, depth: Index) -> list[Term] | None:
+    """A sum's value as a sum of products. `x[m, k] - y[k, n]` stays closed, as opening it would cancel."""
+    reduced = statement.space.difference(statement.target.indices)
+
+    def where(condition: Node, terms: list[Term] | None) -> list[Term] | None:
+        parts = conjuncts(condition)
+        left = [part for part in parts if column not in part.free]
+        right = [part for part in parts if row not in part.free and not part.free.isdisjoint([column, depth])]
+        outside = [part for part in parts if part.free.isdisjoint(reduced)]
+        if terms is None or not {*left, *right, *outside}.issuperset(parts):
+            return None
+        only_outside = [part for part in outside if part not in left and part not in right]
+        return [
+            Term(
+                select(all_of(left), term.left, real(0)),
+                select(all_of(right), term.right, real(0)),
+                select(all_of(only_outside if term.outside is real(1) else outside), term.outside, real(0)),
+            )
+            for term in terms
+        ]
+
+    def of(node: Node, levels: int) -> list[Term] | None:
+        if column not in node.free:
+            return [Term(left=node)]
+        if row not in node.free:
+            return [Term(right=node)]
+        if node.free.isdisjoint(reduced):
+            return [Term(outside=node)]
+        if not isinstance(node, Call) or not levels:
+            return None
+        if node.name == "select" and real(0) in node.operands[1:]:
+            condition, taken, otherwise = node.operands
+            if otherwise is real(0):
+                return where(condition, of(taken, levels - 1))
+            return where(negation(condition), of(otherwise, levels - 1))
+        if node.name == "divide":
+            return of(multiply(node.operands[0], divide(real(1), node.operands[1])), levels - 1)
+        if node.name not in ("negate", "multiply", "add", "subtract"):
+            return None
+        first, last = of(node.operands[0], levels - 1), of(node.operands[-1], levels - 1)
+        if not first or not last:
+            return None
+        if node.name == "multiply":
+            return _merged([Term(*map(multiply, a, b)) for a in first for b in last])
+        if node.name != "add":
+            last = [term._replace(left=negate(term.left)) for term in last]
+        terms = last if node.name == "negate" else [*first, *last]
+        return _merged(terms) if node.name == "negate" or all(map(is_product, terms)) else None
+
+    def is_product(term: Term) -> bool:
+        return {row, depth} <= term.left.free and {depth, column} <= term.right.free
+
+    terms = where(statement.guard, of(statement.value, _DEEPEST)) if statement.combine == "add" else None
+    return terms if terms and all(map(is_product, terms)) else None
+
+
+def _merged(terms: list[Term]) -> list[Term] | None:
+    lefts: dict[tuple[Node, Node], Node] = {}
+    for left, right, outside in terms:
+        lefts[right, outside] = add(lefts.get((right, outside), real(0)), left)
+    rights: dict[tuple[Node, Node], Node] = {}
+    for (right, outside), left in lefts.items():
+        rights[left, outside] = add(rights.get((left, outside), real(0)), right)
+    return [Term(a, b, c) for (a, c), b in rights.items()] if len(rights) <= _MOST_TERMS else None
+
+
+def two_operands(statement: Statement, row: Index, column: Index, depth: Index) -> tuple[Node, Node] | None:
+    """Those of a short step such as `a + b` or `(a - b)**2`."""
+    inner = list(walk([statement.value], lambda node: {row, column} <= node.free))
+    if statement.guard is not TRUE or len(inner) > _LONGEST_STEP:
+        return None
+    if not all(isinstance(node, Call) and node.name in _STEP_OPERATIONS for node in inner):
+        return None
+    operands = {operand for node in inner for operand in node.operands}.difference(inner)
+    sides = [[each for each in operands if {index, depth} <= each.free] for index in (row, column)]
+    return (sides[0][0], sides[1][0]) if len(operands) == 2 and all(sides) else None
