@@ -13,7 +13,8 @@ def derive_passes(op: Op) -> list[Program]:
     passes = [op.forward]
     for order in range(1, op.order + 1 if op.differentiable else 0):
         previous = passes[-1]
-        passes.append(_reverse(previous, "_".join(["bwd"] * order), [*previous.incoming, *op.differentiable]))
+        targets = [*previous.incoming, *op.differentiable]
+        passes.append(_reverse(previous, "_".join(["bwd"] * order), targets, op.order - order + 1))
     if len(passes) > 1:
         passes.append(_tangent(passes[1]))
     return passes
@@ -22,7 +23,7 @@ def derive_passes(op: Op) -> list[Program]:
 def _tangent(backward: Program) -> Program:
     taken = {array.name for array in backward.inputs}
     tangents = [_like(result.array, f"t_{result.like}", taken) for result in backward.results]
-    program = _reverse(backward, "jvp", list(backward.incoming), tangents)
+    program = _reverse(backward, "jvp", list(backward.incoming), 1, tangents)
     # Being linear in its incoming gradients, `bwd` leaves none of them in this derivative.
     incoming = {tangent: program.incoming[tangent] for tangent in tangents}
     results = [
@@ -33,7 +34,7 @@ def _tangent(backward: Program) -> Program:
 
 
 def _reverse(
-    program: Program, name: str, targets: Sequence[Argument], incoming: Sequence[Argument] = ()
+    program: Program, name: str, targets: Sequence[Argument], order: int, incoming: Sequence[Argument] = ()
 ) -> Program:
     taken = {array.name for array in (*program.incoming, *program.inputs)}
     incoming = incoming or [
@@ -46,7 +47,7 @@ def _reverse(
     names = dict(program.names)
     results = [
         Result(_result_for(target), pieces, program.incoming.get(target, target.name), of=target.name)
-        for target, pieces in zip(targets, gradients(seeds, targets, names), strict=True)
+        for target, pieces in zip(targets, gradients(seeds, targets, names, order), strict=True)
     ]
     all_incoming = {array: result.like for array, result in pairs} | program.incoming
     return Program(name, all_incoming, program.inputs, tuple(results), program.checks, names)

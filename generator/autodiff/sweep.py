@@ -37,13 +37,18 @@ Seeds = Sequence[tuple[Node, Node]]
 Route = tuple[tuple[Index, ...], Node]
 
 
-def gradients(seeds: Seeds, targets: Sequence[Argument], names: dict[Node, str]) -> list[tuple[Piece, ...]]:
-    """Each target's gradient, given pairs of a value and its incoming gradient. Adds to `names`."""
+def gradients(
+    seeds: Seeds, targets: Sequence[Argument], names: dict[Node, str], order: int
+) -> list[tuple[Piece, ...]]:
+    """Each target's gradient, given pairs of a value and its incoming gradient. Adds to `names`.
+
+    `order` counts the derivatives that will be taken of the values, this one included.
+    """
     states = [state for state in states_below([value for value, _ in seeds]) if state.kind == "real"]
     # A second, boolean recurrence records which steps a gradient reaches, unless it reaches all.
     partly_reached: set[State] = set()
     while True:
-        sweep = _Sweep(seeds, targets, states, partly_reached)
+        sweep = _Sweep(seeds, targets, states, partly_reached, order)
         if not sweep.found_partly_reached:
             break
         partly_reached |= sweep.found_partly_reached
@@ -60,7 +65,9 @@ class _Sweep:
         targets: Sequence[Argument],
         states: list[State],
         partly_reached: Collection[State],
+        order: int,
     ) -> None:
+        self.order = order
         nodes = list(walk([*(value for value, _ in seeds), *(state.body for state in states)]))
         self.active = _active(nodes, {*targets, *states})
         self.arrivals: dict[Node, dict[Route, list[Flow]]] = defaultdict(lambda: defaultdict(list))
@@ -107,7 +114,7 @@ class _Sweep:
         if isinstance(node, Load):
             self.reads[node.array].append((node, flow))
         elif isinstance(node, Reduce):
-            self.send(node.value, reductions.pull_back(node, flow), node.free.union(node.indices))
+            self.send(node.value, reductions.pull_back(node, flow, self.order), node.free.union(node.indices))
         elif isinstance(node, Call):
             for position, operand in enumerate(node.operands):
                 if operand in self.active:

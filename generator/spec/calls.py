@@ -77,7 +77,7 @@ def evaluate_call(evaluator: Evaluator, node: ast.Call) -> Node:
     name, arguments = node.func.id, node.args
     if _is_reduction(name, node):
         assert isinstance(arguments[0], ast.GeneratorExp)
-        return REDUCTIONS[name](read_generator(evaluator, arguments[0], stored=name == "prod"))
+        return REDUCTIONS[name](read_generator(evaluator, arguments[0]))
     if name in evaluator.shared.helpers:
         return _inline(evaluator, name, tuple(map(evaluator.evaluate, arguments)))
     if name == "where":

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from ..ir.algebra import add, call, checked, integer, less, less_equal, multiply, select, subtract
+from ..ir.algebra import add, call, integer, less, multiply, select, subtract
 from ..ir.binding import reduce, substitute
 from ..ir.linear import Linear
 from ..ir.logic import FALSE, TRUE
@@ -23,8 +23,7 @@ if TYPE_CHECKING:
     from .expressions import Evaluator
 
 
-def read_generator(evaluator: Evaluator, node: ast.GeneratorExp, *, stored: bool, clause: int = 0) -> Term:
-    """`stored` says that the terms' derivatives will need an array along the index."""
+def read_generator(evaluator: Evaluator, node: ast.GeneratorExp, clause: int = 0) -> Term:
     if clause == len(node.generators):
         return Term(value=evaluator.evaluate(node.elt))
     generator = node.generators[clause]
@@ -43,12 +42,10 @@ def read_generator(evaluator: Evaluator, node: ast.GeneratorExp, *, stored: bool
             guard = guard if guard is FALSE else select(guard, inside.condition(test), FALSE)
         if guard is FALSE:
             return Term()
-        rest = read_generator(inside, node, stored=stored, clause=clause + 1)
+        rest = read_generator(inside, node, clause + 1)
         return Term(guard, parts=(rest,), index=offset if isinstance(offset, Index) else None)
 
-    extent, fits = _longest(without_checks(count)), TRUE
-    if stored and extent.traits & DATA:
-        extent, fits = _bound_by_use(evaluator, node, name, count)
+    extent = _longest(without_checks(count))
     # An index that the generator does not mention may be reused, which lets equal terms be one node.
     mentioned = [evaluator.indices.get(each.id) for each in names_in(node)]
     mentioned += [evaluator.indices.get(each) for each in bound_by(node) - {name}]
@@ -58,9 +55,9 @@ def read_generator(evaluator: Evaluator, node: ast.GeneratorExp, *, stored: bool
         evaluator.shared.names.setdefault(index, name)
         if count.traits & DATA:
             body = term(index, TRUE, 1)
-            inside = select(fits, less(index, clipped_count(count, index, body)), FALSE)
+            inside = less(index, clipped_count(count, index, body))
             return replace(body, guard=select(inside, body.guard, FALSE))
-        whole = term(index, select(fits, less(index, count), FALSE), 1)
+        whole = term(index, less(index, count), 1)
         if can_unroll(count) and not any(node.traits or node.free - {index} for node in whole.nodes):
             raise NotStaticError([index])  # a reduction of constants is a constant
         return whole
@@ -102,17 +99,6 @@ def _longest(count: Node) -> Node:
     if not count.traits and all(isinstance(index.extent, Constant) for index in count.free):
         raise NotStaticError(count.free)
     return call("maximum", reduce("max", in_order(count.free), TRUE, count), integer(0))
-
-
-def _bound_by_use(evaluator: Evaluator, node: ast.GeneratorExp, name: str, count: Node) -> tuple[Node, Node]:
-    """A range that data decides can be no longer than an axis that it subscripts."""
-    for variable, subscript, extent in lone_subscripts(evaluator, node.elt, name):
-        return extent, checked(
-            TRUE, less_equal(count, extent), evaluator.subscript_fault(variable, subscript)
-        )
-    raise evaluator.source.error(
-        node, f"a `prod` over a range that data decides needs `{name}` alone in a subscript"
-    )
 
 
 def lone_subscripts(
