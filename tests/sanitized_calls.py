@@ -111,9 +111,11 @@ def call_in_bounds(module):
 
 
 def overrun(module):
-    """Passes an array that claims more rows than it owns."""
-    short = np.ones((68, 70), np.float32)
-    module.neighbours(np.lib.stride_tricks.as_strided(short, (70, 70)))
+    """Passes an array that claims one more element than it owns, to a gather that reads them singly."""
+    count = 1001
+    upstream = np.lib.stride_tricks.as_strided(np.ones(count - 1, np.float32), (count,))
+    index = np.arange(count)[::-1].copy()
+    module.springs.bwd(upstream, np.ones((count, 3), np.float32), index, index)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Threads, forks, the compiler and the kernel cache."""
 
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -31,15 +32,20 @@ def ops():
     return adjgen.loads(SPEC)
 
 
+@pytest.fixture(scope="module")
+def package(ops, tmp_path_factory):
+    """A copy of the cached package, under a name that can be imported."""
+    return shutil.copytree(Path(ops.__file__).parent, tmp_path_factory.mktemp("project") / "generated")
+
+
 @pytest.fixture
-def run(ops):
+def run(package):
     """Runs a script in a new process, where `module` is imported as a user's generated module is."""
-    root = Path(ops.__file__).parents[ops.__name__.count(".")]
 
     def run(script, **environment):
         preamble = (
-            f"import os, sys; sys.path.insert(0, {str(root)!r}); import numpy as np\n"
-            f"import {ops.__name__} as module; x = np.full((2000, 500), 2.0)\n"
+            f"import os, sys; sys.path.insert(0, {str(package.parent)!r}); import numpy as np\n"
+            f"import {package.name}.spec as module; x = np.full((2000, 500), 2.0)\n"
         )
         command = [sys.executable, "-c", preamble + textwrap.dedent(script)]
         variables = os.environ | {name: str(value) for name, value in environment.items()}

@@ -33,9 +33,13 @@ ADJGEN_ENTRY(kernel_0)
 
 
 def prepare(body, *, real="float", lanes=128, steps=(), faults=(), device=None):
+    device = device or emulator()
+    demand = Demand(Kernel(True, tuple, True, int, int, (), scatters="scatter<" in body), 1, 1, 1, 0)
+    macros = device.macros([demand], shares_scatters=False)
+    source = "".join(f"#define ADJGEN_{name} {value}\n" for name, value in macros.items())
     steps = steps or (Step(0, Launch(workers=1), lanes=lanes),)
-    job = Job("test", SOURCE.substitute(real=real, body=body), steps, 4096, faults)
-    return (device or emulator()).prepare(job)
+    job = Job("test", source + SOURCE.substitute(real=real, body=body), steps, 4096, faults)
+    return device.prepare(job)
 
 
 def words(x, y, count):

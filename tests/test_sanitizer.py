@@ -50,6 +50,4 @@ def test_an_overrun_is_caught(run_sanitized, backend):
     process = run_sanitized("overrun", backend)
     assert process.returncode != 0
     assert "AddressSanitizer" in process.stderr
-    assert (
-        "to the right of 19040-byte region" in process.stderr or "after 19040-byte region" in process.stderr
-    )
+    assert "to the right of 4000-byte region" in process.stderr or "after 4000-byte region" in process.stderr
