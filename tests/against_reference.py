@@ -4,6 +4,7 @@ import functools
 from pathlib import Path
 
 import pytest
+import yaml
 from adjgen import specs, verify
 
 LIBRARY = Path(specs.__file__).parent
@@ -15,14 +16,35 @@ def ops_of(path):
     return verify.read_ops(path.read_text(encoding="utf-8"))
 
 
-def every_pass(paths):
-    """Parameters `(path, op, switches, pass_name)`. Each value of each bool or choice attr comes up."""
+def distinct_ops(paths):
+    """The `(path, name)` of each op, leaving out those whose text repeats an earlier one's."""
+    first = {}
+    for path in sorted(paths):
+        document = yaml.load(path.read_text(encoding="utf-8"), yaml.BaseLoader)
+        for name, op in document["ops"].items():
+            text = repr(
+                [document.get("constants"), document.get("functions"), sorted({**op, "doc": ""}.items())]
+            )
+            first.setdefault(text, (path, name))
+    return list(first.values())
+
+
+def every_pass(paths, variants):
+    """Parameters `(path, op, switches, pass_name, backend, dtype)`.
+
+    Each value of each bool or choice attr comes up. `variants(pass_name)` lists the pairs of a back end
+    and a dtype, which follow one another so that one process works out their expectation.
+    """
     return [
-        pytest.param(path, op, switches, name, id="-".join([path.stem, op.name, *_labels(switches), name]))
-        for path in sorted(paths)
-        for op in ops_of(path).values()
+        pytest.param(
+            *(path, op, switches, name, backend, dtype),
+            id="-".join([path.stem, op.name, *_labels(switches), name, backend, dtype]),
+            marks=[pytest.mark.gpu] if backend == "gpu" else [],
+        )
+        for path, op in ((path, ops_of(path)[name]) for path, name in distinct_ops(paths))
         for switches in _switch_settings(op)
         for name in verify.pass_names(op)
+        for backend, dtype in variants(name)
     ]
 
 

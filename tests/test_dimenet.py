@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import torch
 from against_reference import LIBRARY
+from against_torch import assert_matches_torch
 from allocations import peak_bytes
 from numpy.testing import assert_allclose, assert_array_equal
-from test_large_shapes import assert_matches_torch
 
 DIMENET = LIBRARY / "dimenet.yaml"
 RADIAL, SPHERICAL = 6, 7
@@ -171,7 +171,8 @@ def test_edge_to_edge_is_smooth_for_atoms_in_line(load):
 
 @pytest.mark.parametrize("backend", ["cpu", "cuda-host"])
 def test_edge_to_edge_stores_no_row_for_each_triplet(load, backend):
-    op, floats = load(DIMENET).edge_to_edge, edge_arrays(10, 64, 8)
+    # Sizes outside the size classes, which would compile every pass again.
+    op, floats = load(DIMENET).edge_to_edge, edge_arrays(10, 65, 7)
     upstream = floats[2]
     # Enough that more triplets bring no more workers.
     count = 100 if backend == "cuda-host" else 20_000

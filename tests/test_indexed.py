@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 import torch
 from against_reference import LIBRARY
+from against_torch import assert_matches_torch, normal
 from numpy.testing import assert_allclose, assert_array_equal
-from test_large_shapes import assert_matches_torch, normal
 from torch.nn import functional
 
 SCATTERS = """

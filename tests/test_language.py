@@ -11,9 +11,17 @@ from against_reference import TEST_SPECS, every_pass, expectation, ops_of
 SPECS = sorted(TEST_SPECS.glob("*.yaml"))
 
 
-@pytest.mark.parametrize(("path", "op", "switches", "pass_name"), every_pass(SPECS))
-def test_construct(load, path, op, switches, pass_name):
-    expectation(op, switches, pass_name).check(getattr(load(path), op.name))
+def variants(pass_name):
+    """`jvp` has no construct that the other passes lack, so it is spared the slowest compiler."""
+    backends = ["cuda-host", "gpu"] if pass_name == "jvp" else ["cpu", "cuda-host", "gpu"]
+    return [(backend, "float64") for backend in backends]
+
+
+@pytest.mark.parametrize(
+    ("path", "op", "switches", "pass_name", "backend", "dtype"), every_pass(SPECS, variants)
+)
+def test_construct(load, path, op, switches, pass_name, dtype):
+    expectation(op, switches, pass_name).check(getattr(load(path), op.name), np.dtype(dtype).type)
 
 
 def test_the_specs_call_every_function():

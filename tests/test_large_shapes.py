@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 from against_reference import LIBRARY, TEST_SPECS
-from numpy.testing import assert_allclose
+from against_torch import assert_matches_torch, normal
 from torch.nn import functional
 
 FUSED = LIBRARY / "fused.yaml"
@@ -17,40 +17,9 @@ REDUCTIONS = TEST_SPECS / "reductions.yaml"
 MATRICES = [(1, 1), (7, 33), (33, 7), (1000, 130), (1, 300_000), (70_001, 2)]
 
 
-def normal(*shapes, seed=0):
-    random = np.random.default_rng(seed)
-    return [random.normal(size=shape) for shape in shapes]
-
-
-def as_tuple(results):
-    return results if isinstance(results, tuple) else (results,)
-
-
-def assert_matches_torch(op, function, floats, indices=(), **attrs):
-    """Compares `op`, `bwd` and `bwd_bwd`. The op takes `floats`, which all have gradients, then `indices`."""
-
-    def check(name, results, wanted):
-        for place, (result, right) in enumerate(zip(as_tuple(results), wanted, strict=True)):
-            right = right.detach().numpy()
-            assert result.shape == right.shape
-            tolerance = 1e-10 * max(1, abs(right).max())
-            assert_allclose(result, right, rtol=0, atol=tolerance, err_msg=f"{name}, result {place}")
-
-    def tensors(arrays):
-        return [torch.tensor(array, requires_grad=True) for array in arrays]
-
-    inputs = tensors(floats)
-    outputs = as_tuple(function(*inputs, *map(torch.tensor, indices)))
-    check("op", op(*floats, *indices, **attrs), outputs)
-
-    upstream = normal(*(output.shape for output in outputs), seed=1)
-    d_outputs = tensors(upstream)
-    d_inputs = torch.autograd.grad(outputs, inputs, d_outputs, create_graph=True)
-    check("bwd", op.bwd(*upstream, *floats, *indices, **attrs), d_inputs)
-
-    directions = normal(*(array.shape for array in floats), seed=2)
-    second = torch.autograd.grad(d_inputs, d_outputs + inputs, tensors(directions), materialize_grads=True)
-    check("bwd_bwd", op.bwd_bwd(*directions, *upstream, *floats, *indices, **attrs), second)
+def affordable(shape, backend):
+    """The emulator takes long over each row, and has so few blocks that a thousand keep them all busy."""
+    return (min(shape[0], 1001), *shape[1:]) if backend == "cuda-host" else shape
 
 
 @pytest.mark.parametrize(
@@ -63,7 +32,9 @@ def test_elementwise_with_broadcasting(load, gate, up):
 
 
 @pytest.mark.parametrize("shape", MATRICES, ids=str)
-def test_row_statistics_and_weight_gradients(load, shape):
+def test_row_statistics_and_weight_gradients(load, backend, shape):
+    shape = affordable(shape, backend)
+
     def layer_norm(x, weight, bias):
         centred = x - x.mean(-1, keepdim=True)
         return centred * torch.rsqrt(centred.square().mean(-1, keepdim=True) + 0.01) * weight + bias
@@ -72,7 +43,9 @@ def test_row_statistics_and_weight_gradients(load, shape):
 
 
 @pytest.mark.parametrize("shape", MATRICES, ids=str)
-def test_reductions_along_both_axes(load, shape):
+def test_reductions_along_both_axes(load, backend, shape):
+    shape = affordable(shape, backend)
+
     def matrix_axes(x):
         rows = x.sin().sum(1)
         return rows, (x**3).mean(0), (x**3).amax(0), x.logsumexp(0), (x * rows[:, None]).sum(), x.exp().min()
@@ -124,7 +97,7 @@ def test_segments(load, edges, heads, segments):
         return score.exp() / score.new_zeros(segments, heads).index_add(0, segment, score.exp())[segment]
 
     segment = np.random.default_rng(0).integers(segments, size=edges)
-    op = load(LIBRARY / "graphs.yaml").segment_softmax
+    op = load(FUSED).segment_softmax
     assert_matches_torch(op, segment_softmax, normal((edges, heads)), [segment], segments=segments)
 
 

@@ -1,23 +1,38 @@
 """Every pass of every op in the library, against the symbolic reference. No op is named here."""
 
+import itertools
+
 import numpy as np
 import pytest
-from against_reference import LIBRARY, every_pass, expectation
+from against_reference import LIBRARY, distinct_ops, every_pass, expectation
 
-PASSES = every_pass(LIBRARY.rglob("*.yaml"))
-# `jvp` is made of the same arithmetic as the other passes, so one precision is enough for it.
-SINGLE_PRECISION_PASSES = [parameter for parameter in PASSES if parameter.values[-1] != "jvp"]
+
+def variants(pass_name):
+    """A derivative is slow to compile, so it gets one precision on the CPU and the other on the emulator."""
+    if pass_name == "op":
+        return itertools.product(["cpu", "cuda-host", "gpu"], ["float64", "float32"])
+    on_cpu, emulated = ("float64", "float32") if pass_name == "jvp" else ("float32", "float64")
+    return [("cpu", on_cpu), ("cuda-host", emulated), ("gpu", "float64"), ("gpu", "float32")]
+
+
+PASSES = every_pass(LIBRARY.rglob("*.yaml"), variants)
 
 
 def test_the_library_was_found():
     assert PASSES
 
 
-@pytest.mark.parametrize(("path", "op", "switches", "pass_name"), PASSES)
-def test_float64(load, path, op, switches, pass_name):
-    expectation(op, switches, pass_name).check(getattr(load(path), op.name), np.float64)
+def test_only_an_op_with_the_same_text_is_left_out(tmp_path):
+    texts = {
+        "a": "ops: {first: {formula: y = C}}",
+        "b": "ops: {copy: {doc: Again., formula: y = C}, first: {formula: y = 2}}",
+        "c": "{constants: {C: 3}, ops: {first: {formula: y = C}}}",
+    }
+    for name, text in texts.items():
+        (tmp_path / name).write_text(text)
+    assert distinct_ops(tmp_path.iterdir()) == [(tmp_path / name, "first") for name in texts]
 
 
-@pytest.mark.parametrize(("path", "op", "switches", "pass_name"), SINGLE_PRECISION_PASSES)
-def test_float32(load, path, op, switches, pass_name):
-    expectation(op, switches, pass_name).check(getattr(load(path), op.name), np.float32)
+@pytest.mark.parametrize(("path", "op", "switches", "pass_name", "backend", "dtype"), PASSES)
+def test_pass(load, path, op, switches, pass_name, dtype):
+    expectation(op, switches, pass_name).check(getattr(load(path), op.name), np.dtype(dtype).type)
