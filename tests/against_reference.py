@@ -9,6 +9,7 @@ from adjgen import specs, verify
 
 LIBRARY = Path(specs.__file__).parent
 TEST_SPECS = Path(__file__).parent / "specs"
+BENCHMARK_SPECS = Path(__file__).parents[1] / "benchmarks" / "specs"
 
 
 @functools.cache

@@ -258,6 +258,13 @@ def test_stencils_at_their_borders(load, shape):
     assert_matches_torch(load(STENCILS).borders, borders, normal(shape))
 
 
+@pytest.mark.parametrize("shape", [(0, 5), (5, 0), (0, 0)], ids=str)
+def test_a_periodic_stencil_with_an_empty_axis_divides_nothing_by_zero(load, shape):
+    op, u = load(STENCILS).borders, np.ones(shape)
+    results = *op(u), *op.bwd(u, u, u, u), *op.bwd_bwd(u, u, u, u, u)
+    assert [result.shape for result in results] == [shape] * 8
+
+
 @pytest.mark.parametrize("align_corners", [False, True])
 def test_grid_sample_agrees_with_pytorch(load, align_corners):
     # About half of the points lie outside the image.
