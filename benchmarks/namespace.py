@@ -46,6 +46,7 @@ JAX = Namespace(
     gather=lambda x, index: x[index],
     halves=lambda x: jax.numpy.split(x, 2, axis=-1),
     log_softmax=jax.nn.log_softmax,
+    logsumexp=jax.nn.logsumexp,
     normal_cdf=jax.scipy.special.ndtr,
     rsqrt=jax.lax.rsqrt,
     segment_sum=jax.ops.segment_sum,

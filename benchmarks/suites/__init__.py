@@ -14,10 +14,11 @@ from benchmarks.suites import (
     published,
     recurrent,
     stencils,
+    vision,
 )
 
 SUITES = {
-    "dense": [dimenet.RADIAL_BASIS, *library.CASES, *published.CASES],
+    "dense": [dimenet.RADIAL_BASIS, *library.CASES, *published.CASES, *vision.CASES],
     "indexed": [
         dimenet.EDGE_TO_EDGE,
         *molecules.CASES,

@@ -27,6 +27,7 @@ def gather_flows(array: Array, reads: Reads, fixed: Sequence[int] = ()) -> Flow:
 
 
 def _onto_array(array: Array, load: Load, flow: Flow, fixed: Sequence[int]) -> list[Flow]:
+    space = load.free | flow.guard.free | flow.value.free
     renaming: dict[Index, Node] = {}
     equations = []
     for axis, (own, subscript) in enumerate(zip(array.indices, load.subscripts, strict=True)):
@@ -35,10 +36,10 @@ def _onto_array(array: Array, load: Load, flow: Flow, fixed: Sequence[int]) -> l
         if isinstance(subscript, Index) and subscript.extent is own.extent and subscript not in renaming:
             renaming[subscript] = own
         else:
-            position = Index.unused(own.extent, [*load.free, *renaming])
+            position = Index.unused(own.extent, [*space, *renaming])
             renaming[position] = own
             equations.append(_equations(position, subscript))
-    summed = in_order(load.free.difference(renaming))
+    summed = in_order(space.difference(renaming))
     return [flow.where(all_of(case)).summed(summed).renamed(renaming) for case in product(*equations)]
 
 

@@ -70,7 +70,9 @@ class _Sweep:
         self.order = order
         nodes = list(walk([*(value for value, _ in seeds), *(state.body for state in states)]))
         self.active = _active(nodes, {*targets, *states})
-        self.arrivals: dict[Node, dict[Route, list[Flow]]] = defaultdict(lambda: defaultdict(list))
+        self.arrivals: dict[Node, dict[frozenset[Index], dict[Route, list[Flow]]]] = defaultdict(
+            lambda: defaultdict(lambda: defaultdict(list))
+        )
         self.reads: dict[Array, list[tuple[Load, Flow]]] = defaultdict(list)
         self.adjoints: dict[Node, Node] = {}
 
@@ -94,31 +96,39 @@ class _Sweep:
 
     def send(self, node: Node, flow: Flow, space: Iterable[Index]) -> None:
         if node in self.active and not flow.is_dead:
-            extra = in_order(set(space) - node.free)
-            pins = (
-                part
-                for part in conjuncts(flow.guard)
-                if is_call(part, "equal") and not part.free.isdisjoint(extra)
-            )
-            self.arrivals[node][extra, all_of(pins)].append(flow.inside(space))
+            kept = node.free | _bounding(node, flow.guard)
+            extra = in_order(set(space) - kept)
+            pins = [part for part in conjuncts(flow.guard) if is_call(part, "equal") and part.free - kept]
+            self.arrivals[node][kept][extra, all_of(pins)].append(flow.inside(space))
 
     def visit(self, node: Node) -> None:
         if isinstance(node, Definition) and node in self.reads:
             self.send(node.body, gather_flows(node, self.reads[node]), node.indices)
-        if node not in self.arrivals:
-            return
-        # Terms add up in the formula's order, so that each can be dropped soon after it is made.
-        arrivals = self.arrivals.pop(node).items()
-        flow = merge([merge(flows[::-1]).summed(extra).inside(node.free) for (extra, _), flows in arrivals])
+        for space, routes in self.arrivals.pop(node, {}).items():
+            # Terms add up in the formula's order, so that each can be dropped soon after it is made.
+            totals = (merge(flows[::-1]).summed(extra) for (extra, _), flows in routes.items())
+            self.pass_on(node, merge([total.inside(space) for total in totals]), space)
+
+    def pass_on(self, node: Node, flow: Flow, space: frozenset[Index]) -> None:
         self.adjoints[node] = flow.value
         if isinstance(node, Load):
             self.reads[node.array].append((node, flow))
         elif isinstance(node, Reduce):
-            self.send(node.value, reductions.pull_back(node, flow, self.order), node.free.union(node.indices))
+            self.send(node.value, reductions.pull_back(node, flow, self.order), space.union(node.indices))
         elif isinstance(node, Call):
             for position, operand in enumerate(node.operands):
                 if operand in self.active:
-                    self.send(operand, elementwise.pull_back(node, position, flow), node.free)
+                    self.send(operand, elementwise.pull_back(node, position, flow), space)
+
+
+def _bounding(node: Node, guard: Node) -> frozenset[Index]:
+    """The indices that say how far the node's ragged ones go.
+
+    A sum over them would have to be stored along a ragged index, so it waits for the scatter into an array.
+    """
+    ragged = [index for index in node.free if index.is_ragged]
+    bounds = (part.free for part in conjuncts(guard) if is_call(part, "less") and part.operands[0] in ragged)
+    return frozenset().union(*bounds).difference(node.indices if isinstance(node, Reduce) else ())
 
 
 def _active(nodes: list[Node], sources: set[Node]) -> set[Node]:

@@ -169,9 +169,9 @@ class _KernelPrinter(ValuePrinter):
         self.code = self.code.new_child(
             {contract.factors[0]: Code("left"), contract.factors[1]: Code("right")}
         )
-        total = f"{COMBINERS[contract.combine]}::apply(total, {self.expression(contract.step).text})"
+        term = f"[](auto left, auto right) ADJGEN_BODY {{ return {self.expression(contract.step).text}; }}"
         self.code = self.code.parents
-        return f"[](auto total, auto left, auto right) ADJGEN_BODY {{ return {total}; }}"
+        return f"combining<{COMBINERS[contract.combine]}>({term})"
 
     def _declaration(self, accumulator: Accumulator) -> str:
         name = self.accumulators[accumulator] = self.names.fresh(f"{accumulator.array.name}_terms")

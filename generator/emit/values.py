@@ -98,7 +98,7 @@ class ValuePrinter:
         if place.form == "row":
             return [view, offset, lane, *values]
         if place.is_gathered or place.form == "spaced":
-            places = function("Ints", [offset]) if place.is_gathered else offset
+            places = function("Ints" if place.is_gathered else "spaced", [offset])
             active = infix("&", 0, [Code(f"{lane.text}.active()"), *valid])
             return [view, places, *values, active] if place.width == 1 else [view, places, active, *values]
         buffer = self.members.schedule.buffers.get(place.array)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from fractions import Fraction
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any
 
 from .folding import INTEGER_MAX, INTEGER_MIN, fold
@@ -11,6 +11,7 @@ from .linear import Linear
 from .logic import FALSE, TRUE, all_of, any_of, negation
 from .nodes import CHECKS, DATA, Call, Combine, Constant, Kind, Node, Number, is_call, is_constant
 
+_REMEMBERED_CALLS = 1 << 16  # the scheduler asks for the same offsets and bounds again and again
 _COMPARISONS = ("less", "less_equal", "equal")
 _COMMUTATIVE = ("add", "multiply", "equal", "maximum", "minimum", "bit_and", "bit_or", "bit_xor")
 _INTEGER_ONLY = ("floor_divide", "modulo", "bit_and", "bit_or", "bit_xor", "shift_left", "shift_right")
@@ -52,6 +53,7 @@ def widest(kinds: Iterable[Kind]) -> Kind:
     return max(kinds, key=("bool", "int", "real").index)
 
 
+@lru_cache(_REMEMBERED_CALLS)
 def call(name: str, *operands: Node, setting: Any = None) -> Node:
     """Applies any primitive, converting the operands to the kind that it takes."""
     if name in _STRUCTURAL:
@@ -248,5 +250,6 @@ def is_nan(node: Node) -> Node:
     return negation(equal(node, node))
 
 
+@lru_cache(_REMEMBERED_CALLS)
 def in_range(subscript: Node, extent: Node) -> Node:
     return all_of([less_equal(integer(0), subscript), less(subscript, extent)])

@@ -145,11 +145,17 @@ def gather(root: Node, mapping: Mapping[Index, Node]) -> Node:
 
 
 def _is_cheaper_repeated(node: Reduce, mapping: Mapping[Index, Node]) -> bool:
-    """True if fewer elements are read than exist, or if a mere renaming would store a matrix."""
+    """True if fewer elements are read than exist, or if all pairs would be stored to read some."""
     if scatter_subscripts(node):
         return False
     if all(value.free <= node.free.difference(mapping) for value in mapping.values()):
         return True
+    is_banded = any(value.free & node.free.difference(mapping) - {BATCH} for value in mapping.values())
+    if is_banded or (
+        any(value.traits & DATA for value in mapping.values()) and not picks_rows(node, mapping)
+    ):
+        ragged = any(index.is_ragged for value in mapping.values() for index in value.free)
+        return ragged or not any(isinstance(each, Load) and node.free <= each.free for each in walk([node]))
     return all(isinstance(value, Index) for value in mapping.values()) and len(node.free - {BATCH}) > 1
 
 

@@ -32,7 +32,7 @@ def library_run(
             shapes = [
                 [_oriented(layouts[each], transposed).shape for each, transposed in term] for term in factors
             ]
-            if not shapes or not all(_is_worthwhile(*term, layouts[result].shape, device) for term in shapes):
+            if not shapes or not all(_is_worthwhile(a, b, layouts[result].shape, device) for a, b in shapes):
                 return None
             sums.append([[(result, False)], *factors])
     places = [

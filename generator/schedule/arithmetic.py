@@ -5,12 +5,24 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from fractions import Fraction
 
-from ..ir.algebra import add, call, divide, equal, integer, multiply, negate, real, select, subtract
+from ..ir.algebra import add, call, divide, equal, in_range, integer, multiply, negate, real, select, subtract
 from ..ir.binding import load, positions, rebuild, substitute, table
 from ..ir.cost import EXPENSIVE, cost_of
 from ..ir.linear import Linear
 from ..ir.logic import all_of, conjuncts
-from ..ir.nodes import DATA, PARAMETERS, Call, Constant, Load, Node, Parameter, in_order, is_call, walk
+from ..ir.nodes import (
+    DATA,
+    PARAMETERS,
+    Argument,
+    Call,
+    Constant,
+    Load,
+    Node,
+    Parameter,
+    in_order,
+    is_call,
+    walk,
+)
 from .statements import Statement, rewritten, roots_of
 
 _LARGEST_TABLE = 4096
@@ -36,6 +48,8 @@ def expand(statements: Sequence[Statement], names: dict[Node, str]) -> list[Stat
             return call("sqrt", *operands)
         if is_call(node, "to_real") and (whole := _without_round_trip(operands[0])):
             return whole
+        if is_call(node, "select") and _repeats_bounds(*operands):
+            return operands[1]
         if is_call(node, "logaddexp"):
             gap = select(equal(*operands), real(0), call("abs", subtract(*operands)))
             return add(call("maximum", *operands), call("softplus", negate(gap)))
@@ -45,6 +59,14 @@ def expand(statements: Sequence[Statement], names: dict[Node, str]) -> list[Stat
 
     tables = _tables(statements, names)
     return rewritten(statements, lambda node, operands: tables.get(node) or rule(node, operands), names)
+
+
+def _repeats_bounds(condition: Node, taken: Node, otherwise: Node) -> bool:
+    """Whether a branch only gives the zero that its load gives anyway."""
+    if not isinstance(taken, Load) or otherwise is not real(0) or not isinstance(taken.array, Argument):
+        return False
+    inside = all_of(map(in_range, taken.subscripts, (index.extent for index in taken.array.indices)))
+    return taken.array.default is None and set(conjuncts(condition)) <= set(conjuncts(inside))
 
 
 def _without_round_trip(number: Node) -> Node | None:

@@ -127,7 +127,11 @@ class _Level:
             distances = [each.distance(index) for each in cyclic]
             directions = {-1 if distance > 0 else 1 for distance in distances if distance}
             if None not in distances and len(directions) < 2:
-                is_apart = index in self.fusion.spread and len(shared) == 1 and not self._is_unbounded(index)
+                is_apart = (
+                    index in self.fusion.spread
+                    and len(self._loops_needed(unit[0])) == 1
+                    and not self._is_unbounded(index)
+                )
                 return Header(index, sum(directions), is_apart and not cyclic and not unit[0].product)
         if cyclic:
             name = next(each.target.name for each in unit if not isinstance(each.target, Temporary))

@@ -17,7 +17,11 @@ def rank_indices(forward: Sequence[Statement], statements: Sequence[Statement], 
     of temporaries, except around windows.
     """
     everything = [*forward, *statements]
-    indices = list(dict.fromkeys([BATCH, *(i for each in everything for i in in_order(each.space))]))
+    indices = list(
+        dict.fromkeys(
+            [BATCH, *(i for each in everything for i in (*in_order(each.space), *each.target.indices))]
+        )
+    )
     before: dict[Index, set[Index]] = {index: {BATCH} - {index} for index in indices}
     pairs = [
         *_picking_pairs(everything),

@@ -11,7 +11,7 @@ from ..ir.algebra import add, call, equal, in_range, integer, multiply, select, 
 from ..ir.binding import substitute
 from ..ir.linear import Linear
 from ..ir.logic import TRUE, all_of
-from ..ir.nodes import BATCH, DATA, Argument, Array, Call, Constant, Index, Node, Parameter, in_order, is_call
+from ..ir.nodes import BATCH, DATA, Argument, Array, Constant, Index, Node, Parameter, in_order, is_call
 from .statements import Temporary
 
 # `uniform`: the same element for all lanes. `run`: consecutive elements. `row`: a column of short
@@ -131,9 +131,9 @@ class Layout:
         valid = self.valid(subscripts)
         indices = frozenset().union(*(subscript.free for subscript in subscripts))
         form, width, column = self._form(subscripts, lane, valid) if lane in indices else ("uniform", 1, 0)
-        spacing = self._spacing(subscripts, lane) if form == "gather" and lane and not self.per_lane else None
-        if form == "gather" and not self.per_lane:
-            form, width, column = ("spaced", 1, 0) if spacing else self._gathered_form(subscripts)
+        if form == "gather" and lane and not self.per_lane:
+            is_spaced = self._is_spaced(subscripts, lane)
+            form, width, column = ("spaced", 1, 0) if is_spaced else self._gathered_form(subscripts)
         if width > 1 and not rows:
             form, width, column = "gather", 1, 0
         if form in ("run", "row") and lane:
@@ -141,8 +141,6 @@ class Layout:
         offset = add(self._offset(subscripts), add(self.start, add(self.column, integer(-column))))
         if self.per_lane and form == "gather":
             offset = add(offset, Geometry.make("int", ("slot", lane), [lane or BATCH]))
-        if spacing:
-            offset = Call.make("int", ("spaced", None), (offset, spacing))
         detail = (self.array, form, None if form == "uniform" else lane, width)
         return Place.make("int", detail, (offset, valid, *in_order(indices))), column
 
@@ -177,19 +175,17 @@ class Layout:
                 return "row", width, within * int(stride.value) + inner
         return "gather", 1, 0
 
-    def _spacing(self, subscripts: Sequence[Node], lane: Index) -> Node | None:
-        """The stride of a window that slides along the fastest axis."""
+    def _is_spaced(self, subscripts: Sequence[Node], lane: Index) -> bool:
+        """Whether it slides along the fastest axis by two, or by an attr."""
         axes = [axis for axis in self.strides if lane in subscripts[axis].free]
         if len(axes) != 1 or self.strides[axes[0]] is not integer(1):
-            return None
-        (term, count), *further = (
-            each for each in Linear.of(subscripts[axes[0]]).terms.items() if lane in each[0].free
-        )
-        if further or term is lane:
-            return integer(2) if count == 2 and not further else None
-        others = [each for each in term.operands if each is not lane]
-        is_scaled = is_call(term, "multiply") and count == 1 and len(others) == 1
-        return others[0] if is_scaled and isinstance(others[0], Parameter) and not others[0].is_size else None
+            return False
+        terms = Linear.of(subscripts[axes[0]]).terms
+        term, *further = (term for term in terms if lane in term.free)
+        if further or terms[term] != (2 if term is lane else 1):
+            return False
+        attributes = [each for each in term.operands if isinstance(each, Parameter) and not each.is_size]
+        return term is lane or (is_call(term, "multiply") and lane in term.operands and bool(attributes))
 
     def _gathered_form(self, subscripts: Sequence[Node]) -> tuple[Form, int, int]:
         """A long row is taken a piece at a time."""

@@ -43,10 +43,17 @@ def _terms(node: Node, row: Index, column: Index) -> Terms | None:
         return _terms(node.operands[1], row, column) if is_trivial else None
     if not isinstance(node, Reduce) or node.combine != "add" or node.guard is not TRUE:
         return None
-    if len(node.indices) != 1 or not is_call(node.value, "multiply"):
+    return _products(node.value, row, column, node.indices[0]) if len(node.indices) == 1 else None
+
+
+def _products(node: Node, row: Index, column: Index, depth: Index) -> Terms | None:
+    if is_call(node, "add"):
+        first, second = (_products(operand, row, column, depth) for operand in node.operands)
+        return first and second and first + second
+    if not is_call(node, "multiply"):
         return None
-    operands = sorted(node.value.operands, key=lambda operand: column in operand.free)
-    left, right = _factor(operands[0], row, node.indices[0]), _factor(operands[1], node.indices[0], column)
+    operands = sorted(node.operands, key=lambda operand: column in operand.free)
+    left, right = _factor(operands[0], row, depth), _factor(operands[1], depth, column)
     return [(left, right)] if left and right else None
 
 

@@ -19,7 +19,7 @@ def worth_storing(
 ) -> set[Node]:
     items = [item for kernel in kernels for item in kernel.body]
     invariants = {node for node in _invariants(items, layout) if not is_large(node.free, arguments)}
-    shared = _shared_by_loops([item for item in items if isinstance(item, Nest)], ())
+    shared = _shared_by_loops([item for item in items if isinstance(item, Nest)], (), arguments)
     return invariants | {node for node in shared if not any(index.is_ragged for index in node.free)}
 
 
@@ -51,18 +51,23 @@ def _invariants(items: Sequence[Nest | Statement], layout: Callable[[Array], Lay
         )
 
 
-def _shared_by_loops(nests: Sequence[Nest], enclosing: tuple[Index, ...]) -> Iterator[Node]:
+def _shared_by_loops(
+    nests: Sequence[Nest], enclosing: tuple[Index, ...], arguments: Sequence[tuple[Index, ...]]
+) -> Iterator[Node]:
     """Costly values that several loops over one row compute."""
     for nest in (nest for nest in nests if not nest.lanes):
         outer = enclosing if nest.by_strips else (*enclosing, nest.index)
         counts: Counter[Node] = Counter()
         for child in nest.children:
             nodes = walk(roots_of(statements_in([child])))
-            counts.update(node for node in nodes if node.free.difference(outer) == {child.index})
+            inner = (node for node in nodes if child.index in node.free)
+            counts.update(
+                n for n in inner if len(n.free.difference(outer)) == 1 or not is_large(n.free, arguments)
+            )
         costs: dict[Node, int] = {}
         for node in (node for node, count in counts.items() if count > 1 and isinstance(node, Call)):
             costs[node] = cost_of(node) + sum(costs.get(operand, 0) for operand in set(node.operands))
             if costs[node] >= EXPENSIVE and node.kind == "real" and node.free.issuperset(outer):
                 costs[node] = 0
                 yield node
-        yield from _shared_by_loops(nest.children, outer)
+        yield from _shared_by_loops(nest.children, outer, arguments)

@@ -1,9 +1,10 @@
 """Takes a reduction's value apart into what depends on the row and what depends on the column."""
 
+from functools import reduce as fold
 from typing import NamedTuple
 
 from ..ir.algebra import add, divide, multiply, negate, real, select
-from ..ir.logic import TRUE, all_of, conjuncts, negation
+from ..ir.logic import TRUE, conjuncts, negation
 from ..ir.nodes import Call, Index, Node, walk
 from .statements import Statement
 
@@ -28,20 +29,20 @@ def sum_of_products(statement: Statement, row: Index, column: Index, depth: Inde
 
     def where(condition: Node, terms: list[Term] | None) -> list[Term] | None:
         parts = conjuncts(condition)
-        left = [part for part in parts if column not in part.free]
-        right = [part for part in parts if row not in part.free and not part.free.isdisjoint([column, depth])]
-        outside = [part for part in parts if part.free.isdisjoint(reduced)]
-        if terms is None or not {*left, *right, *outside}.issuperset(parts):
+        if terms is None or any({row, column} <= part.free and part.free & reduced for part in parts):
             return None
-        only_outside = [part for part in outside if part not in left and part not in right]
-        return [
-            Term(
-                select(all_of(left), term.left, real(0)),
-                select(all_of(right), term.right, real(0)),
-                select(all_of(only_outside if term.outside is real(1) else outside), term.outside, real(0)),
-            )
-            for term in terms
-        ]
+        return [fold(masked, parts, term) for term in terms]
+
+    def masked(term: Term, condition: Node) -> Term:
+        """Zeroes the factors that have the condition's indices already, or else one that may take them."""
+        sides = [side for side in (0, 1) if condition.free <= term[side].free]
+        if not condition.free & reduced:
+            sides = sides[:1] + [2] * (term.outside is not _ONE)
+        allowed = [column not in condition.free, row not in condition.free, True]
+        sides = sides or [allowed.index(True)]
+        return Term(
+            *(select(condition, each, real(0)) if n in sides else each for n, each in enumerate(term))
+        )
 
     def of(node: Node, levels: int) -> list[Term] | None:
         if column not in node.free:

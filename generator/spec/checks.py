@@ -38,13 +38,17 @@ def collect_checks(demands: Sequence[Demand]) -> tuple[Check, ...]:
 
     def demand(node: Node, condition: Node, space: frozenset[Index]) -> None:
         if _has_checks(node):
-            needed[node].append(assume_nonempty(exists(in_order(space - node.free), condition), node.free))
+            # How far a ragged index goes depends on the others, so they stay.
+            others = () if any(index.is_ragged for index in node.free) else in_order(space - node.free)
+            known = assume_nonempty(exists(others, condition), node.free)
+            needed[node].append(all_of([known, nonempty(space - node.free - known.free - {*others})]))
 
     for value, indices in demands:
         demand(value, TRUE, value.free.union(indices))
     failures: dict[tuple[Fault, frozenset[Index]], list[Node]] = defaultdict(list)
     for node in reversed(list(walk([value for value, _ in demands], _has_checks))):
-        condition, space = any_of(needed.pop(node, [])), node.free
+        condition = any_of(needed.pop(node, []))
+        space = node.free | condition.free
         branches: list[Node] = [TRUE] * len(node.operands)
         if is_call(node, "select"):
             test = without_checks(node.operands[0])

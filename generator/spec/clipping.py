@@ -5,19 +5,24 @@ from collections.abc import Iterator
 from ..ir.algebra import add, call, integer, select
 from ..ir.binding import nonempty
 from ..ir.linear import Linear
-from ..ir.logic import TRUE, all_of, conjuncts
+from ..ir.logic import FALSE, TRUE, all_of, conjuncts
 from ..ir.nodes import CHECKS, Index, Node, Reduce, is_call
 from .reductions import Term
 
 
 def clipped_count(count: Node, index: Index, body: Term) -> Node:
-    """If every term reads a new element of an axis of length Z, one of the first Z + 1 is out of range."""
-    lengths = list(_lengths_swept(index, body))
-    if not lengths:
-        return count
-    length, is_read = min(lengths, key=lambda found: found[1] is not TRUE)
-    limit = add(call("maximum", length, integer(0)), integer(1))
-    return select(is_read, call("minimum", count, limit), count)
+    limit, applies = step_limit(index, body)
+    return select(applies, call("minimum", count, limit), count)
+
+
+def step_limit(index: Index, body: Term) -> tuple[Node, Node]:
+    """If every term reads a new element of an axis of length Z, one of the first Z + 1 is out of range.
+
+    Gives that number, and the sizes for which it holds.
+    """
+    lengths = _lengths_swept(index, body)
+    length, is_read = min(lengths, key=lambda found: found[1] is not TRUE, default=(integer(0), FALSE))
+    return add(call("maximum", length, integer(0)), integer(1)), is_read
 
 
 def _roots(term: Term) -> list[Node]:

@@ -13,7 +13,7 @@ from ..ir.linear import Linear
 from ..ir.logic import FALSE, TRUE
 from ..ir.nodes import DATA, Constant, Index, Node, in_order
 from .checks import without_checks
-from .clipping import clipped_count
+from .clipping import clipped_count, step_limit
 from .reductions import Term
 from .syntax import bound_by, names_in, subscripted
 from .unrolling import NotStaticError, can_unroll, loop_or_unroll
@@ -49,7 +49,12 @@ def read_generator(evaluator: Evaluator, node: ast.GeneratorExp, clause: int = 0
     # An index that the generator does not mention may be reused, which lets equal terms be one node.
     mentioned = [evaluator.indices.get(each.id) for each in names_in(node)]
     mentioned += [evaluator.indices.get(each) for each in bound_by(node) - {name}]
-    index = Index.unused(extent, [index for value in mentioned if value for index in value.free])
+    taken = [index for value in mentioned if value for index in value.free]
+    index = Index.unused(extent, taken)
+    if count.traits & DATA and not start.traits & DATA:
+        # Ranges that all begin alike are a masked loop over an axis, along which values can be stored.
+        limit, applies = step_limit(index, term(index, TRUE, 1))
+        index = Index.unused(limit, taken) if applies is TRUE else index
 
     def looped() -> Term:
         evaluator.shared.names.setdefault(index, name)

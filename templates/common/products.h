@@ -23,6 +23,18 @@ struct MultiplyAdd {
   ADJGEN_INLINE T operator()(T total, T left, T right) const { return fma(left, right, total); }
 };
 
+// The step of any other, which combines `term(left, right)` into the total.
+template <class Combine, class Term>
+struct Combining {
+  Term term;
+
+  template <class T>
+  ADJGEN_INLINE T operator()(T total, T left, T right) const { return Combine::apply(total, term(left, right)); }
+};
+
+template <class Combine, class Term>
+ADJGEN_INLINE Combining<Combine, Term> combining(Term term) { return {term}; }
+
 template <class Combine, class Value, class... Ignored>
 ADJGEN_INLINE void contract(Matrix<EmptyView<Value>>, Ignored...) {}
 

@@ -132,34 +132,25 @@ ADJGEN_INLINE auto load_row(EmptyView<Value> view, Ints places, Mask valid) {
   return indirect::load_columns<K>(view, places, valid, Count<K>{});
 }
 
-// Places that are `step` apart.
-struct Spaced {
-  Ints places;
-  i64 step;
-
-  ADJGEN_INLINE Lane run(i64 shift = 0) const { return {places[0] + shift, 0, lanes}; }
-};
-
-template <class Offsets>
-ADJGEN_INLINE Spaced spaced(Offsets places, i64 step) { return {Ints(places), step}; }
+ADJGEN_INLINE Spaced spaced(Spaced places) { return places; }
 
 template <class Element, bool repeated, bool summed>
 ADJGEN_INLINE auto load(View<Element, repeated, summed> whole, Spaced place, Mask valid) {
   const auto elements = view(whole.data);
-  if (place.step == 1) return load(elements, place.run(), valid);
+  if (place.step == 1) return load(elements, Lane{place.first, 0, lanes}, valid);
   if constexpr (same<ValueOf<Element>, real>) {
-    if (place.step == 2) return indirect::load_every_other(elements, place.run(), valid, Reals::Parts{}, Count<register_lanes>{});
+    if (place.step == 2) return indirect::load_every_other(elements, Lane{place.first, 0, lanes}, valid, Reals::Parts{}, Count<register_lanes>{});
   }
-  return load(elements, place.places, valid);
+  return load(elements, Ints(place), valid);
 }
 
 template <class Element, bool repeated, bool summed, class T>
 ADJGEN_INLINE void store(View<Element, repeated, summed> view, Spaced place, T value, Mask valid) {
-  store(view, place.places, value, valid);
+  store(view, Ints(place), value, valid);
 }
 
 template <class Value>
-ADJGEN_INLINE auto load(EmptyView<Value> view, Spaced place, Mask valid) { return load(view, place.places, valid); }
+ADJGEN_INLINE auto load(EmptyView<Value> view, Spaced place, Mask valid) { return load(view, Ints(place), valid); }
 
 // The processor follows a longer row by itself.
 template <class Element, bool repeated, bool summed>
@@ -182,8 +173,8 @@ ADJGEN_INLINE void scatter(const AnyView& view, Place place, T value, Valid vali
   if constexpr (!changes_nothing<Combine, T>) {
     const auto data = view.data;
     if constexpr (same<Place, Spaced>) {
-      if (place.step == 1) scatter<Combine>(view, place.run(), value, valid);
-      else scatter<Combine>(view, place.places, value, valid);
+      if (place.step == 1) scatter<Combine>(view, Lane{place.first, 0, lanes}, value, valid);
+      else scatter<Combine>(view, Ints(place), value, valid);
     } else if constexpr (same<Place, Ints>) {
       Varying<T> terms[] = {lowered(value)};
       u64 active = Mask(valid).bits();

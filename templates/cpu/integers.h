@@ -40,6 +40,8 @@ ADJGEN_INLINE Common<T, real> to_real(T integer) {
     const bool fits = u64(integer.first() + (1 << 30)) < u64(1) << 31;
     if (__builtin_expect(fits, true)) return convert<real>(Pack<i32>::numbered() + i32(integer.first()));
     return to_real(Ints(integer));
+  } else if constexpr (same<T, Spaced>) {
+    return to_real(Ints(integer));
   } else {
     const auto high = (integer.template as<u64>() >> 32 ^ 0x80000000).template as<i64>() - 0x80000000;
     return convert<real>(small_to_doubles(high) * 0x1p32 + small_to_doubles(integer & 0xffffffff));

@@ -5,6 +5,28 @@
 
 namespace adjgen {
 
+// Integers a step apart, one per lane, as in a window with a stride.
+template <class Integers>
+struct Progression {
+  i64 first, step;
+
+  ADJGEN_INLINE operator Integers() const { return Integers::numbered() * step + first; }
+
+  friend ADJGEN_INLINE Progression operator+(Progression a, i64 b) { return {a.first + b, a.step}; }
+  friend ADJGEN_INLINE Progression operator+(i64 a, Progression b) { return b + a; }
+  friend ADJGEN_INLINE Progression operator-(Progression a, i64 b) { return a + -b; }
+
+  // Small numbers need no 64-bit vectors.
+  friend ADJGEN_INLINE Mask operator<(Progression a, i64 b) {
+    constexpr i64 small = 1 << 20;
+    const i64 gap = b - a.first;
+    const bool fits = (u64(a.step + small) < 2 * small) & (u64(gap + small * lanes) < 2 * small * lanes);
+    if (__builtin_expect(!fits, false)) return Integers(a) < b;
+    return Mask::Flags::numbered() * Flag<real>(a.step) < Flag<real>(gap);
+  }
+  friend ADJGEN_INLINE Mask operator<=(i64 a, Progression b) { return !(b < a); }
+};
+
 // Consecutive integers, one per lane. As a template argument, `Integers` brings its friends into
 // argument-dependent lookup, so that what is not defined here is done on `Ints`.
 template <class Integers>
@@ -34,6 +56,9 @@ struct Consecutive {
   friend ADJGEN_INLINE Consecutive operator+(i64 a, Consecutive b) { return b + a; }
   friend ADJGEN_INLINE Consecutive operator-(Consecutive a, i64 b) { return a + -b; }
 
+  friend ADJGEN_INLINE Progression<Integers> operator*(Consecutive a, i64 b) { return {a.first() * b, b}; }
+  friend ADJGEN_INLINE Progression<Integers> operator*(i64 a, Consecutive b) { return b * a; }
+
   // The lane that equals `value`, or one just outside. Comparing with this needs no 64-bit vectors.
   ADJGEN_INLINE int position_of(i64 value) const {
     return value < first() ? -1 : u64(value - first()) > lanes ? lanes : int(value - first());
@@ -52,7 +77,9 @@ struct Consecutive {
 };
 
 using Lane = Consecutive<Ints>;
+using Spaced = Progression<Ints>;
 template <> struct TraitsOf<Lane> : TraitsOf<Ints> {};
+template <> struct TraitsOf<Spaced> : TraitsOf<Ints> {};
 
 ADJGEN_INLINE constexpr i64 lane_count() { return lanes; }
 

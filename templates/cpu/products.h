@@ -33,6 +33,13 @@ ADJGEN_INLINE Strided<real> strided(Matrix<EmptyView<Value>>) {
   return {&zero, 0, 0};
 }
 
+template <class Body>
+ADJGEN_INLINE void each_register(int width, Body body) {
+  for (int first = 0; first < width; first += register_lanes) {
+    body(Lane{first, 0, int(minimum(i64(width - first), register_lanes)), register_lanes});
+  }
+}
+
 template <class Combine, class Target, class Rows, class Parts>
 struct Tile;
 
@@ -82,14 +89,11 @@ struct Tile<Combine, Target, Sequence<row...>, Sequence<part...>> {
   ADJGEN_OUTLINED void write_corner(Strided<Target> target, const real* values, int height, int width,
                                     bool is_first) {
     for (int line = 0; line < height; ++line, values += columns) {
-      Target* const elements = target.from(line, 0).data;
-      if (width == columns) {
-        write(elements, Line{native::read<register_lanes>(values + part * register_lanes)...}, is_first);
-        continue;
-      }
-      for (int column = 0; column < width; ++column) {
-        elements[column] = is_first ? values[column] : Combine::apply(elements[column], Target(values[column]));
-      }
+      each_register(width, [&](Lane lane) ADJGEN_ALWAYS {
+        const Reals terms = load(view(values), lane);
+        if (is_first) store(view(target.from(line, 0).data), lane, terms);
+        else update<Combine>(view(target.from(line, 0).data), lane, terms);
+      });
     }
   }
 };
@@ -98,8 +102,10 @@ struct Tile<Combine, Target, Sequence<row...>, Sequence<part...>> {
 template <int columns, class Right>
 ADJGEN_OUTLINED void pack(real* panel, Strided<Right> right, int width, i64 depth) {
   for (i64 index = 0; index < depth; ++index, panel += columns) {
-    if (same<Right, real> && width == columns && right.column_step == 1) {
-      __builtin_memcpy(panel, right.from(index, 0).data, columns * sizeof(real));
+    if (right.column_step == 1) {
+      each_register(width, [&](Lane lane) ADJGEN_ALWAYS {
+        native::write(panel + lane.index, load(view(right.from(index, 0).data), lane).parts[0]);
+      });
     } else {
       for (int column = 0; column < columns; ++column) {
         panel[column] = column < width ? right.from(index, column).first() : 0;
@@ -143,13 +149,56 @@ ADJGEN_OUTLINED void run(Strided<Target> target, Strided<Left> left, Strided<Rig
   }
 }
 
+// The least and the greatest element, and zero if it lies between them. A NaN makes all three NaN.
+template <class Element>
+ADJGEN_OUTLINED Row<real, 3> landmarks(Strided<Element> matrix, i64 rows, i64 columns) {
+  if (matrix.column_step != 1 && matrix.row_step == 1) {
+    return landmarks(Strided<Element>{matrix.data, matrix.column_step, 1}, columns, rows);
+  }
+  if (matrix.column_step != 1) return {not_a_number, not_a_number, not_a_number};
+  Total<Min, real> least;
+  Total<Max, real> greatest;
+  for (i64 row = 0; row < rows; ++row) {
+    each_lane(0, columns, [&](Lane column) ADJGEN_ALWAYS {
+      const Reals values = load(view(matrix.from(row, 0).data), column);
+      least.add(values, column);
+      greatest.add(values, column);
+    });
+  }
+  return {least.value(), greatest.value(), maximum(least.value(), minimum(greatest.value(), real(0)))};
+}
+
+// A maximum that need not notice NaN takes one instruction, not three.
+template <class Combine, class Target, class Left, class Right, class Term>
+ADJGEN_INLINE void run_extreme(Strided<Target> target, Strided<Left> left, Strided<Right> right, i64 rows,
+                               i64 columns, i64 depth, bool replaces, Combining<Combine, Term> step) {
+  constexpr i64 worth_checking = 32;
+  bool may_be_nan = minimum(rows, columns) < worth_checking;
+  if (!may_be_nan) {
+    const Row<real, 3> lefts = landmarks(left, rows, depth), rights = landmarks(right, depth, columns);
+    for (int pair = 0; pair < 9; ++pair) {
+      const real term = step.term(lefts[pair / 3], rights[pair % 3]);
+      may_be_nan |= term != term;
+    }
+  }
+  const auto quick = [term = step.term](auto total, auto a, auto b) ADJGEN_ALWAYS {
+    return same<Combine, Max> ? at_least(term(a, b), total) : at_most(term(a, b), total);
+  };
+  if (may_be_nan) run<Combine>(target, left, right, rows, columns, depth, replaces, step);
+  else run<Combine>(target, left, right, rows, columns, depth, replaces, quick);
+}
+
 }  // namespace tiles
 
 template <class Combine, class Target, class Left, class Right, class Step>
 ADJGEN_INLINE void contract(Matrix<View<Target>> target, Matrix<Left> left, Matrix<Right> right, i64 rows,
                             i64 columns, i64 depth, bool replaces, Step step) {
   using tiles::strided;
-  tiles::run<Combine>(strided(target), strided(left), strided(right), rows, columns, depth, replaces, step);
+  if constexpr (same<Combine, Add>) {
+    tiles::run<Add>(strided(target), strided(left), strided(right), rows, columns, depth, replaces, step);
+  } else {
+    tiles::run_extreme(strided(target), strided(left), strided(right), rows, columns, depth, replaces, step);
+  }
 }
 
 }  // namespace adjgen

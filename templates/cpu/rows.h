@@ -145,7 +145,7 @@ ADJGEN_OUTLINED __attribute__((flatten)) void unstage(Target target, i64 offset,
 template <int K, bool repeated>
 ADJGEN_INLINE auto column_place(i64 offset, Lane lane, int column) {
   if constexpr (repeated) return Lane{0, offset + lane.shift * K + column, lane.count};
-  else return offset + column + lane * K;
+  else return Ints(offset + column + lane * K);
 }
 
 template <int K, bool repeated, class Source, int... column>

@@ -28,8 +28,7 @@ struct Ints {
   ADJGEN_INLINE operator i64() const { return value; }
 };
 
-template <class Offset>
-ADJGEN_INLINE Ints spaced(Offset offset, i64) { return Ints(offset); }
+ADJGEN_INLINE Ints spaced(i64 offset) { return offset; }
 
 // A lane loop's index, plus a uniform offset. The two stay apart because a repeated view ignores the first.
 struct Lane {
