@@ -6,7 +6,7 @@
 """
 
 from ..ir.algebra import equal, is_nan, less_equal
-from ..ir.binding import reduce
+from ..ir.binding import reduce, scatter_subscripts
 from ..ir.logic import all_of, any_of
 from ..ir.nodes import Reduce
 from .flow import Flow
@@ -22,4 +22,6 @@ def pull_back(node: Reduce, flow: Flow, order: int) -> Flow:
         return flow.times(other_factors(node, order)).where(node.guard)
     attains = less_equal(node, node.value) if node.combine == "max" else less_equal(node.value, node)
     winner = reduce("min", [index], all_of([node.guard, any_of([attains, is_nan(node.value)])]), index)
-    return flow.where(equal(index, winner))
+    # A segment's own equation lets each term look its segment up, so nothing is stored for each term.
+    equations = [equation for equation, _ in scatter_subscripts(node).values()]
+    return flow.where(all_of([equal(index, winner), *equations]))

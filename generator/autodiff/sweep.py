@@ -122,12 +122,12 @@ class _Sweep:
 
 
 def _bounding(node: Node, guard: Node) -> frozenset[Index]:
-    """If the node has a ragged index: any other such, and the indices that say how far it goes.
+    """If the node has a ragged index: any other such, and the indices that bound or pin it.
 
     A sum over them would have to be stored along a ragged index, so it waits for the scatter into an array.
     """
     ragged = [index for index in node.free if index.is_ragged]
-    bounds = (part.free for part in conjuncts(guard) if is_call(part, "less") and part.operands[0] in ragged)
+    bounds = (part.free for part in conjuncts(guard) if any(each in ragged for each in part.operands))
     others = frozenset(index for index in guard.free if ragged and index.is_ragged)
     return others.union(*bounds).difference(node.indices if isinstance(node, Reduce) else ())
 

@@ -16,9 +16,9 @@ from .staging import Run, with_stages
 from .steps import Steps, find_demands, has_lanes_on_batch
 
 # A short inner loop is mostly overhead unless its length is a constant. These lengths get kernels of their
-# own, in calls that take about a millisecond or more.
-_SIZE_CLASSES = (3, 4, 8, 16, 32, 64)
-_WORTH_COMPILING = 20_000_000
+# own, in calls of five million operations or more.
+_SIZE_CLASSES = (1, 2, 3, 4, 8, 16, 32, 64)
+_WORTH_COMPILING = 5_000_000
 
 
 class Request(NamedTuple):

@@ -165,12 +165,14 @@ def with_range_tests(condition: Node) -> Node:
     parts = dict.fromkeys(conjuncts(condition))
     for part in [part for part in parts if is_call(part, "less") and part.operands[0].traits & DATA]:
         index, size = part.operands
-        if size.kind == "int" and not size.free and Linear.of(size).is_nonnegative():
+        if size.kind == "int" and not size.free and not size.traits & DATA:
             lower = Call.make("bool", ("less_equal", None), (integer(0), index))
             if lower in conjuncts(condition):
                 del parts[part]
                 parts.pop(lower, None)
-                parts[Call.make("bool", ("in_range", None), part.operands)] = None
+                parts[Call.make("bool", ("in_range", None), (index, call("maximum", size, integer(0))))] = (
+                    None
+                )
     return all_of(parts)
 
 

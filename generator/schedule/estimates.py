@@ -10,7 +10,7 @@ from .loops import Contract, Instruction, Interior, Kernel, Let, Loop, Schedule,
 
 _TYPICAL_RAGGED_EXTENT = integer(32)
 _ACCESS_COST = 2
-LONG_BODY, _HUGE_BODY = 400, 1200
+LONG_BODY, _HUGE_BODY = 400, 500
 
 
 def _extent(index: Index) -> Node:

@@ -38,9 +38,9 @@ ADJGEN_LOOP void each_lane(i64 begin, i64 end, Body body, Sums&... sums) {
     each_step(extent / lanes, [&](i64 step) ADJGEN_BODY {
       body(Lane{begin + step * lanes, 0, lanes});
     }, sums...);
-    const bool is_whole = __builtin_constant_p(extent) && extent % register_lanes == 0;
+    const bool are_alike = __builtin_constant_p(extent) && (extent % register_lanes == 0 || extent < register_lanes);
     for (i64 index = end - extent % lanes; index < end; index += register_lanes) {
-      body(Lane{index, 0, is_whole ? register_lanes : int(minimum(end - index, register_lanes)), register_lanes});
+      body(Lane{index, 0, int(minimum(are_alike ? i64(extent) : end - index, register_lanes)), register_lanes});
     }
   } else {
     each_step((extent + lanes - 1) / lanes, [&](i64 step) ADJGEN_BODY {

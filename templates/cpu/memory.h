@@ -20,6 +20,10 @@ struct Access<Number, Sequence<part...>> {
   static ADJGEN_INLINE Pack<Number> read(const Number* source, Lane lane, bool valid) {
     if (!valid) return Number(0);
     if (lane.surely_whole()) return {(part * size < lane.count ? native::read<size>(source + part * size) : Register{})...};
+    // A masked load would have to wait for any recent store to reach the cache.
+    if (__builtin_constant_p(lane.count)) {
+      return Pack<Number>::generate([&](int index) ADJGEN_ALWAYS { return index < lane.count ? source[index] : 0; });
+    }
     if constexpr (native::has_masked_access<Register>) return read(source, lane, Mask(true));
     else return {read_part(source + part * size, count_from(part * size, lane))...};
   }

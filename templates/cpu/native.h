@@ -344,7 +344,9 @@ ADJGEN_OUTLINED void write_each(Element* target, Register values, int count) {
 template <class Element, class Register>
 ADJGEN_INLINE void write_first(Element* target, Register values, int count) {
   using Flags = Vector<Either<sizeof(Element) == 8, i64, i32>, size_of<Register>>;
-  if constexpr (has_masked_access<Register>) {
+  if (__builtin_constant_p(count)) {
+    __builtin_memcpy(target, &values, count * sizeof(Element));
+  } else if constexpr (has_masked_access<Register>) {
     const Flags positions = generate<Flags>([](int index) ADJGEN_ALWAYS { return ElementOf<Flags>(index); });
     write_masked(target, values, Flags(positions < count));
   } else {
