@@ -42,7 +42,7 @@ def test_a_large_plain_product_goes_to_blas(load, library_calls, orders):
     arrays = normal((SIDE, SIDE), (SIDE, SIDE))
     inputs = [np.asarray(array, order=order) for array, order in zip(arrays, orders, strict=True)]
     assert_matches_torch(load(CONTRACTIONS).matmul, torch.matmul, inputs)
-    assert len(library_calls) >= 3  # the product and its two gradients
+    assert len(library_calls) == 1 + 2 + 4  # the products in `op`, `bwd` and `bwd_bwd`
 
 
 @pytest.mark.parametrize("batches", [((2,), (2,)), ((2,), ()), ((2, 1), (3,))], ids=str)
