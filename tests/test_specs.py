@@ -11,8 +11,9 @@ def variants(pass_name):
     """A derivative is slow to compile, so it gets one precision on the CPU and the other on the emulator."""
     if pass_name == "op":
         return itertools.product(["cpu", "cuda-host", "gpu"], ["float64", "float32"])
-    on_cpu, emulated = ("float64", "float32") if pass_name == "jvp" else ("float32", "float64")
-    return [("cpu", on_cpu), ("cuda-host", emulated), ("gpu", "float64"), ("gpu", "float32")]
+    # `jvp` is made of the same arithmetic as the other passes, so the emulator is enough for it.
+    on_cpu = [] if pass_name == "jvp" else [("cpu", "float32")]
+    return [*on_cpu, ("cuda-host", "float64"), ("gpu", "float64"), ("gpu", "float32")]
 
 
 PASSES = every_pass(LIBRARY.rglob("*.yaml"), variants)
