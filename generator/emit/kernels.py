@@ -191,7 +191,7 @@ class _KernelPrinter(ValuePrinter):
             name += "<false>"  # not worth compiling again for the last, partial step
         parameters = f"const {'Lane' if loop.mode == 'lanes' else 'i64'} {index}"
         if loop.mode == "strips":
-            first, count = strip_of(loop.index)
+            name, (first, count) = f"{name}<{loop.strip}>", strip_of(loop.index)
             self.indices[first] = self.names.fresh(f"{index}_first")
             self.code[count] = Code(self.names.fresh(f"{index}_count"))
             parameters = f"const i64 {self.indices[first]}, const i64 {self.code[count].text}"

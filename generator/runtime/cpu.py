@@ -19,6 +19,8 @@ _MANY_TASKS = 8  # per worker: an odd one out then costs little
 # Workers that share a scatter's target keep waiting for one another, so they copy it while copies are
 # small, or few, or take little together.
 _SMALL_TARGET_BYTES, _HUGE_TARGET_BYTES, _FREE_COPIES_BYTES = 1 << 20, 64 << 20, 16 << 20
+# Walking down a column touches a page for each row, of which the processor remembers only so many.
+_MANY_COLUMNS, _TALL_COLUMN_WORK = 256, 500
 _LARGE_PRODUCT = 128**3
 _POOLED_BYTES = 1 << 30  # a thread keeps no larger workspace
 _ADDRESSES = struct.Struct("=QQ")
@@ -80,6 +82,10 @@ class Cpu(Device):
         launch = self.share(demand, workers)
         busiest = _divide_up(launch.tasks, workers) * min(launch.tile, demand.extent)
         return demand.groups * demand.extent < 0.8 * busiest * workers
+
+    def prefers_stripes(self, demand: Demand) -> bool:
+        is_tall = demand.work >= _TALL_COLUMN_WORK * demand.groups * demand.extent
+        return demand.kernel.batched and demand.extent >= _MANY_COLUMNS and is_tall
 
     def shares_scatters(self, demand: Demand, target_bytes: int) -> bool:
         further_copies = self.share(demand, self.settings()).workers - 1

@@ -105,13 +105,14 @@ class Kernel(NamedTuple):
 class Schedule(NamedTuple):
     """One way to run a pass.
 
-    `rows` expects each array's declared axes to be contiguous. `split` has the same layout and more
-    tasks, for calls where `rows` has too few to fill the device. `columns` exists for ops with an
-    `axis` attr: the inner batch axis has stride one, and the chosen axis any stride. `applies` says
-    which values of the `bool` and choice attrs it serves. `inner_sizes` are those that bound inner loops.
+    `rows` expects each array's declared axes to be contiguous. `split` has the same layout and more tasks,
+    for calls where `rows` has too few to fill the device. `columns` exists for ops with an `axis` attr: the
+    inner batch axis has stride one, and the chosen axis any stride. `stripes` has that layout too, but goes
+    through many columns row by row, which suits a processor that lives on its caches. `applies` says which
+    values of the `bool` and choice attrs it serves. `inner_sizes` are those that bound inner loops.
     """
 
-    kind: Literal["rows", "split", "columns"]
+    kind: Literal["rows", "split", "columns", "stripes"]
     kernels: tuple[Kernel, ...]
     buffers: tuple[Buffer, ...] = ()
     applies: Formula = lambda: True

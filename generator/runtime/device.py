@@ -124,6 +124,10 @@ class Device(ABC):
     def is_underfilled(self, demand: Demand) -> bool:
         """Whether a kernel has much work but too few tasks, so that a `split` schedule is better."""
 
+    def prefers_stripes(self, demand: Demand) -> bool:
+        """Whether a `stripes` schedule is better than this kernel of a `columns` one."""
+        return False
+
     @abstractmethod
     def shares_scatters(self, demand: Demand, target_bytes: int) -> bool:
         """Whether all workers should scatter into one copy, whose `worker_step` is then zero."""

@@ -101,8 +101,10 @@ class Planner:
         demands = find_demands(schedule, values, request.wanted, batching)
         if all(demand.work < device.serial_work for demand in demands.values()):
             settings = None
-        if not columns and "split" in schedules and any(map(device.is_underfilled, demands.values())):
-            schedule = schedules["split"]
+        other = "stripes" if columns else "split"
+        prefers = device.prefers_stripes if columns else device.is_underfilled
+        if other in schedules and any(map(prefers, demands.values())):
+            schedule = schedules[other]
             demands = find_demands(schedule, values, request.wanted, batching)
         steps = Steps(schedule, demands, values, request.wanted, storage(real).itemsize, device)
 

@@ -24,6 +24,9 @@ from .dependence import Dependences, cycles, find_dependences
 from .order import Ranks
 from .statements import Copy, Statement, Temporary, roots_of
 
+# A strip's temporaries stay in the cache. A stripe is wide enough to be read at the speed of a stream.
+_STRIP_LENGTH, _STRIPE_LENGTH = 64, 512
+
 
 @dataclass(frozen=True)
 class Header:
@@ -40,7 +43,11 @@ class Nest:
     direction: int
     body: list[Nest | Statement]
     lanes: bool = False
-    by_strips: bool = False
+    strip: int = 0  # the length of the strips that it steps by, if it does
+
+    @property
+    def by_strips(self) -> bool:
+        return self.strip > 0
 
     @property
     def extent(self) -> Node:
@@ -73,11 +80,13 @@ class Fusion:
     """`arguments` holds the arguments' indices, to tell which temporaries are too large to store.
 
     Along a `spread` index, statements without inner loops get loops of their own, which can have lanes.
+    With `stripes` the batch goes by wide strips, inside which its loops are the innermost.
     """
 
     ranks: Ranks
     arguments: Sequence[tuple[Index, ...]]
     spread: Collection[Index] = ()
+    stripes: bool = False
 
     def nest(
         self,
@@ -90,8 +99,8 @@ class Fusion:
         while level.pending:
             header, members = level.take_loop()
             index, direction = header.index, header.direction
-            if level.goes_by_strips(index, direction, members):
-                items.append(Nest(index, 0, self.nest(members, enclosing, (*strips, index)), by_strips=True))
+            if length := level.strip_length(header, members):
+                items.append(Nest(index, 0, self.nest(members, enclosing, (*strips, index)), strip=length))
             else:
                 items.append(Nest(index, direction, self.nest(members, (*enclosing, index), strips)))
             if repeated := level.too_large_to_keep(members):
@@ -123,7 +132,8 @@ class _Level:
     def _header(self, unit: list[Statement]) -> Header | None:
         cyclic = [each for statement in unit for each in self.dependences[statement] if each.producer in unit]
         shared = frozenset.intersection(*map(self._loops_needed, unit))
-        for index in sorted(shared, key=self.fusion.ranks.__getitem__):
+        last = BATCH if self.fusion.stripes and BATCH in self.strips else None
+        for index in sorted(shared, key=lambda index: (index is last, self.fusion.ranks[index])):
             distances = [each.distance(index) for each in cyclic]
             directions = {-1 if distance > 0 else 1 for distance in distances if distance}
             if None not in distances and len(directions) < 2:
@@ -154,11 +164,15 @@ class _Level:
         """Whether it is the pass's long axis, along which nothing should be stored."""
         return index not in self.strips and all(each is BATCH for each in (*self.enclosing, *self.strips))
 
-    def goes_by_strips(self, index: Index, direction: int, members: list[Statement]) -> bool:
+    def strip_length(self, header: Header, members: list[Statement]) -> int:
+        index = header.index
+        if self.fusion.stripes and index is BATCH and index not in self.strips:
+            return _STRIPE_LENGTH
         if any(each.product and index in each.product.indices for each in members):
-            return True
+            return _STRIP_LENGTH
         is_mixed = len({len(self._loops_needed(each)) == 1 for each in members}) == 2
-        return index in self.fusion.spread and self._is_unbounded(index) and is_mixed and not direction
+        is_spread = index in self.fusion.spread and self._is_unbounded(index) and not header.direction
+        return _STRIP_LENGTH if is_spread and is_mixed else 0
 
     def _waits_for(self, unit: list[Statement]) -> list[Statement]:
         producers = (each.producer for statement in unit for each in self.dependences[statement])

@@ -16,7 +16,7 @@ from .specialising import Settings
 from .storage import Buffer
 
 Mode = Literal["lanes", "serial", "reversed", "strips", "flush"]
-ScheduleKind = Literal["rows", "split", "columns"]
+ScheduleKind = Literal["rows", "split", "columns", "stripes"]
 
 
 class Accumulator(Node):
@@ -120,6 +120,7 @@ class Loop:
     tiled: bool
     body: list[Instruction]
     flushed: list[Accumulator] = field(default_factory=list)
+    strip: int = 0
 
 
 @dataclass(frozen=True)

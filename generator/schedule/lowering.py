@@ -56,6 +56,9 @@ class Lowering:
         self.accumulators: dict[Statement, Accumulator] = {}
         self.reduced_from: dict[Nest, list[Statement]] = defaultdict(list)
         self.cleared_before: dict[Nest, list[Statement]] = defaultdict(list)
+        self.has_batch_lanes = any(
+            n.lanes and n.index is BATCH for _, path in placed(kernel.body) for n in path
+        )
         read = self._read_in(kernel.body)
         for statement, path in placed(kernel.body):
             if count := reduced_in_registers(statement, path, kernel.blocks):
@@ -146,9 +149,8 @@ class Lowering:
         body = self._close()
         flushed = [each.accumulator for each in body if isinstance(each, Accumulate)]
         serial: Mode = "strips" if nest.by_strips else "reversed" if nest.direction < 0 else "serial"
-        return Loop(
-            nest.index, begin, end, "lanes" if nest.lanes else serial, tiled, [*interiors, *body], flushed
-        )
+        mode: Mode = "lanes" if nest.lanes else serial
+        return Loop(nest.index, begin, end, mode, tiled, [*interiors, *body], flushed, nest.strip)
 
     def _interior(self, nest: Nest, stretch: Stretch) -> Interior:
         self.scopes.define([stretch.applies, stretch.begin, stretch.end])
@@ -165,7 +167,10 @@ class Lowering:
         for loops, items in by_loops.items():
             lanes = self.scopes.current.lane is None
             for index in loops:
-                items, lanes = [Nest(index, 0, items, lanes and index is not BATCH)], False
+                items, lanes = (
+                    [Nest(index, 0, items, lanes and (index is not BATCH or self.has_batch_lanes))],
+                    False,
+                )
             self._items(items)
 
     def _staged_in(self, nest: Nest) -> list[tuple[Statement, Array]]:

@@ -25,6 +25,7 @@ class Mapping:
     layout: Callable[[Array], Layout]
     arguments: Sequence[tuple[Index, ...]]
     is_ordered: Callable[[Array], bool]  # whether a temporary's layout is fixed already
+    stripes: bool = False  # whether lanes go along the batch, inside its strips
 
     def kernels(self, items: Sequence[Nest | Statement], *, split: bool) -> list[KernelNest]:
         kernels = []
@@ -44,7 +45,8 @@ class Mapping:
 
         A view of an argument has lanes either along the batch or along its own axes, never both.
         """
-        if _has_strips(nest) or (nest.index is BATCH and BATCH in enclosing):
+        in_batch = BATCH in enclosing
+        if _has_strips(nest) or (in_batch and (nest.index is BATCH) != self.stripes):
             for child in nest.children:
                 self._choose_lanes(child, (*enclosing, nest.index))
             return True

@@ -19,7 +19,6 @@ from .statements import Temporary
 # `spaced`: elements a step apart that is often one or two. `gather`: anything else.
 Form = Literal["uniform", "run", "row", "gathered_row", "spaced", "gather"]
 _WIDEST_ROW, _WIDEST_GATHERED_ROW = 256, 4
-STRIP_LENGTH = 64  # `strip_length` in common/loops.h
 # For each temporary, the axes along which data picks its elements.
 Picked = Mapping[Array, Collection[int]]
 
@@ -84,12 +83,13 @@ class Layout:
         array: Array,
         axes: Sequence[int],
         *,
-        strips: Collection[int] = (),
+        strips: Mapping[int, int] | None = None,
         per_lane: bool = False,
         padded: bool = True,
     ) -> Layout:
-        """Along the axes in `strips` it holds only the current strip."""
-        extents = [integer(STRIP_LENGTH) if a in strips else array.indices[a].extent for a in reversed(axes)]
+        """Along the axes in `strips` it holds only the current strip, of that length."""
+        strips = strips or {}
+        extents = [integer(strips[a]) if a in strips else array.indices[a].extent for a in reversed(axes)]
         strides: dict[int, Node] = {}
         size: Node = integer(1)
         for axis, extent in zip(reversed(axes), extents, strict=True):

@@ -31,7 +31,9 @@ def schedule_pass(op: Op, program: Program) -> Iterator[Schedule]:
     """The ways to run a pass. The launcher picks one for each call's attrs, sizes and strides."""
     forward = flatten(op.forward)
     facts = {fact for each in op.requires if isinstance(each.value, Node) for fact in conjuncts(each.value)}
-    kinds: list[ScheduleKind] = ["rows", "split", "columns"] if op.along_axis else ["rows", "split"]
+    kinds: list[ScheduleKind] = (
+        ["rows", "split", "columns", "stripes"] if op.along_axis else ["rows", "split"]
+    )
     general = expand(flatten(assume_checks(program)), program.names)
     for settings, statements in specialise(op, general):
         grouped_forward, statements = (
@@ -53,18 +55,20 @@ def _schedule(
     kind: ScheduleKind,
     settings: Settings,
 ) -> Schedule | None:
-    """None for a `split` schedule that has no more tasks than `rows`."""
+    """None for a `split` schedule that has no more tasks than `rows`, and for `stripes` with a product."""
     likes = {**program.incoming, **{result.array: result.like for result in program.results}}
     by_columns = {array for array in program.arrays if likes.get(array, array.name) in op.along_axis}
 
     def argument_layout(array: Array) -> Layout:
-        return Layout.of_argument(array, by_columns=kind == "columns" and array in by_columns)
+        return Layout.of_argument(array, by_columns=kind in ("columns", "stripes") and array in by_columns)
 
     arguments = [array.indices for array in (*op.forward.arrays, *program.arrays)]
     recurrent = [each for unit in cycles(find_dependences(statements)) if len(unit) > 1 for each in unit]
     statements = Products(ranks, axis_ranks, argument_layout, arguments, program.names).extract(
         statements, recurrent
     )
+    if kind == "stripes" and any(each.product for each in statements):
+        return None
     picked = picked_axes(statements)
     # By `detail`, which fusion's copies of a temporary share with it.
     orders = {array.detail: order for array, order in axis_orders(statements, picked, axis_ranks).items()}
@@ -75,8 +79,8 @@ def _schedule(
     def kernels_of(
         statements: Sequence[Statement], spread: Collection[Index] = (), split: bool = kind == "split"
     ) -> list[KernelNest]:
-        return Mapping(layout, arguments, lambda array: array.detail in orders).kernels(
-            Fusion(ranks, arguments, spread).nest(statements), split=split
+        return Mapping(layout, arguments, lambda array: array.detail in orders, kind == "stripes").kernels(
+            Fusion(ranks, arguments, spread, kind == "stripes").nest(statements), split=split
         )
 
     # A first draft shows which values several loops compute, and which are computed without lanes.

@@ -34,7 +34,12 @@ def find_stages(kernels: Sequence[KernelNest], buffers: dict[Array, Buffer]) -> 
                 if axes and inner[axes[0]].lanes and not set(inside) & set(kernel.blocks):
                     array = statement.target
                     recent = Temporary.make_distinct("real", (f"{array.name}_recent", array.indices, 0, ()))
+                    strips = {
+                        axis: n.strip
+                        for n in path
+                        if n.strip and (axis := statement.axis_of(n.index)) in axes
+                    }
                     stages[statement] = Stage(
-                        loop, Buffer(Layout.dense(recent, axes[::-1]), "scratch", number, None)
+                        loop, Buffer(Layout.dense(recent, axes[::-1], strips=strips), "scratch", number, None)
                     )
     return stages

@@ -85,7 +85,7 @@ def _buffer(
         scope.append(nest)
     fixed = [nest.index for nest in scope if not nest.by_strips]
     axes = [axis for axis, index in enumerate(array.indices) if index not in fixed]
-    strips = [axis for axis in axes if any(nest.index is array.indices[axis] for nest in scope)]
+    strips = {axis: nest.strip for nest in scope if (axis := statement.axis_of(nest.index)) in axes}
     if not axes and all(reader.kernel == site.kernel for reader, _ in readers):
         return None
     if any(array.indices[axis].is_ragged for axis in axes):

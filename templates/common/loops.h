@@ -11,7 +11,6 @@ namespace adjgen {
 
 // How many terms a sum gathers in `real` before it moves them to a double.
 constexpr int flush_steps = 64;
-constexpr int strip_length = 64;
 
 // The launcher lists in ADJGEN_SIZES the inner sizes that this variant is for, with 0 for any.
 template <int position>
@@ -39,9 +38,9 @@ ADJGEN_LOOP void each(i64 begin, i64 end, Body body, Sums&... sums) {
 }
 
 // Calls `body(first, count)`.
-template <class Body>
+template <int length, class Body>
 ADJGEN_LOOP void each_strip(i64 begin, i64 end, Body body) {
-  for (; begin < end; begin += strip_length) body(begin, minimum(end - begin, i64(strip_length)));
+  for (; begin < end; begin += length) body(begin, minimum(end - begin, i64(length)));
 }
 
 template <class Body, class... Sums>
