@@ -32,21 +32,21 @@ def split_groups(
 ) -> list[Statement]:
     """`facts` are conditions that hold at every call."""
     if not any(isinstance(statement.target, State) for statement in statements):
-        for node in walk(roots_of(statements)):
-            if is_call(node, "floor_divide") and isinstance(index := node.operands[0], Index):
-                size = node.operands[1]
-                if (
-                    size.traits == PARAMETERS
-                    and not size.free
-                    and _is_count(size, facts)
-                    and not index.is_ragged
-                    and index is not BATCH
-                ):
-                    return split_groups(_split(statements, index, size, facts, names), facts, names)
+        for node in (node for node in walk(roots_of(statements)) if is_call(node, "floor_divide")):
+            index, size = node.operands
+            if (
+                isinstance(index, Index)
+                and index is not BATCH
+                and not index.is_ragged
+                and _is_count(size, facts)
+            ):
+                return split_groups(_split(statements, index, size, facts, names), facts, names)
     return list(statements)
 
 
 def _is_count(size: Node, facts: Collection[Node]) -> bool:
+    if size.traits != PARAMETERS or size.free:
+        return False
     bounded = {each.operands[1] for each in facts if _is_lower_bound(each)}
     as_sizes = rewrite(
         [size],
@@ -60,25 +60,28 @@ def _is_lower_bound(fact: Node) -> bool:
     return compares and any(is_constant(fact.operands[0], bound) for bound in (0, 1))
 
 
-def _group_count(extent: Node, size: Node, facts: Collection[Node]) -> tuple[Node, bool]:
-    """The number of groups, and whether all are known to be full."""
+def _full_groups(extent: Node, size: Node, facts: Collection[Node]) -> Node | None:
+    """The number of groups, if all are known to be full."""
     if is_call(extent, "multiply") and size in extent.operands:
-        return extent.operands[extent.operands[0] is size], True
+        return extent.operands[extent.operands[0] is size]
     is_share = is_call(size, "floor_divide") and size.operands[0] is extent
     divisors = [size, size.operands[1]] if is_share else [size]
     divides = any(equal(call("modulo", extent, each), integer(0)) in facts for each in divisors)
-    return call("floor_divide", extent if divides else subtract(add(extent, size), integer(1)), size), divides
+    return call("floor_divide", extent, size) if divides else None
 
 
 def _split(
     statements: Sequence[Statement], index: Index, size: Node, facts: Collection[Node], names: dict[Node, str]
 ) -> list[Statement]:
     taken = {each for statement in statements for each in (*statement.space, *statement.target.indices)}
-    count, divides = _group_count(index.extent, size, facts)
-    group = Index.unused(count, taken)
-    member = Index.unused(size if divides else call("minimum", size, index.extent), [*taken, group])
-    position = add(multiply(size, group), member)
-    inside = TRUE if divides else less(position, index.extent)
+    full = _full_groups(index.extent, size, facts)
+    # A size of zero is legal where a branch keeps the division from counting.
+    step = size if full else call("maximum", size, integer(1))
+    rounded_up = call("floor_divide", subtract(add(index.extent, step), integer(1)), step)
+    group = Index.unused(full or rounded_up, taken)
+    member = Index.unused(size if full else call("minimum", step, index.extent), [*taken, group])
+    position = add(multiply(step, group), member)
+    inside = TRUE if full else less(position, index.extent)
     names.setdefault(group, f"{names.get(index, 'i')}_group")
     names.setdefault(member, names.get(index, "i"))
 
@@ -91,9 +94,9 @@ def _split(
             )
 
     def divided(name: str, value: Node) -> Node:
-        return (
-            call(name, value, size) if value is not position else group if name == "floor_divide" else member
-        )
+        if value is not position:
+            return call(name, value, step)
+        return group if name == "floor_divide" else member
 
     def moved(array: Array, subscripts: Sequence[Node]) -> list[Node]:
         at: dict[Index, Node] = dict(zip(array.indices, subscripts, strict=True))
@@ -103,7 +106,7 @@ def _split(
     def rule(node: Node, operands: list[Node]) -> Node:
         if isinstance(node, Load) and node.array in split:
             return load(split[node.array], moved(node.array, operands[1:]))
-        if (is_call(node, "floor_divide") or is_call(node, "modulo")) and operands[1] is size:
+        if (is_call(node, "floor_divide") or is_call(node, "modulo")) and operands == [position, size]:
             return divided(node.detail[0], operands[0])
         return position if node is index else rebuild(node, operands)
 
