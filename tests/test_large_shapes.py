@@ -54,7 +54,7 @@ def test_reductions_along_both_axes(load, backend, shape):
 
 
 @pytest.mark.parametrize(
-    ("shape", "dim"), [((7, 33, 130), 1), ((1030, 17), 0), ((3, 20_000, 2), -2)], ids=str
+    ("shape", "dim"), [((7, 33, 130), 1), ((1030, 17), 0), ((3, 20_000, 2), -2), ((2, 130, 530), 1)], ids=str
 )
 def test_an_axis_that_is_not_the_last(load, shape, dim):
     def chosen_axis(x, weight):

@@ -114,6 +114,14 @@ def test_max_plus(load, backend):
         assert_matches_torch(load(SPEC).max_plus, lambda a, b: (a[:, :, None] + b).amax(1), inputs)
 
 
+@pytest.mark.parametrize(("left", "right"), [(np.nan, 1), (1, np.nan), (np.inf, -np.inf), (-np.inf, -np.inf)])
+def test_max_plus_keeps_every_nan(load, left, right):
+    a, b = normal((33, 5), (5, 40))
+    a[3, 4], b[4, 7] = left, right
+    with np.errstate(invalid="ignore"):
+        assert_array_equal(load(SPEC).max_plus(a, b), (a[:, :, None] + b).max(1))
+
+
 def test_several_reduced_indices(load, backend):
     def contraction(a, b):
         return torch.einsum("jmk,kjn->mn", a, b)
