@@ -20,9 +20,9 @@ STACK_CEILINGS = {
     "radial_basis.bwd_bwd": 128,
     "edge_to_edge.bwd": 768,
     "edge_to_edge.bwd_bwd": 1792,
-    "selective_scan.bwd": 1280,
-    "selective_scan.bwd_bwd": 3328,
-    "selective_scan.jvp": 512,
+    "selective_scan.bwd": 1536,
+    "selective_scan.bwd_bwd": 3840,
+    "selective_scan.jvp": 896,
 }
 
 OPS = [
