@@ -73,6 +73,16 @@ def test_the_ops_for_large_operands(subscripts, algebra, order, random):
     check(subscripts, arrays_for(subscripts, random.normal, sizes), algebra, order)
 
 
+def test_a_chain_of_large_products_to_second_order(random, monkeypatch):
+    a, b, c, direction = random.normal(size=(4, 130, 130))
+    monkeypatch.delattr(np, "matmul")  # BLAS's threads would hold up the other steps
+    result, gradient = adjgen.einsum_with_grad("ij,jk,kl->il", a, b, c)
+    np.testing.assert_allclose(result, a @ b @ c, atol=1e-9)
+    np.testing.assert_allclose(gradient.backward(direction, [a, b, c])[1], a.T @ direction @ c.T, atol=1e-9)
+    _, (_, _, d_c) = gradient.backward_backward([direction, None, None], result, [a, b, c])
+    np.testing.assert_allclose(d_c, (direction @ b).T @ result, atol=1e-6)
+
+
 def test_an_axis_of_size_one_broadcasts_and_collects_its_gradient(random):
     check("ij,ij,jk->ik", [random.normal(size=shape) for shape in [(3, 1), (1, 4), (4, 2)]], "log", 2)
 

@@ -32,6 +32,12 @@ def matrix_product(algebra: Algebra, left_transposed: bool, right_transposed: bo
     return _matrix_op("matrix_product", formula, left_transposed, right_transposed)
 
 
+def compiled_product(left_transposed: bool, right_transposed: bool) -> Any:
+    """A `standard` product that does not go to BLAS, since it has a factor."""
+    formula = "c[m, n] = factor * sum({a} * {b} for k in K)"
+    return _matrix_op("compiled_product", formula, left_transposed, right_transposed, "factor: float = 1.0")
+
+
 def factored_log_product(left_transposed: bool, right_transposed: bool) -> Any:
     """A `log` product with one exponential per entry instead of one per term.
 
@@ -45,10 +51,12 @@ c[m, n] = row[m] + column[n] + log(total[m, n]) if total[m, n] > 1e-9 else inf""
     return _matrix_op("factored_log_product", formula, left_transposed, right_transposed)
 
 
-def _matrix_op(name: str, formula: str, left_transposed: bool, right_transposed: bool) -> Any:
+def _matrix_op(
+    name: str, formula: str, left_transposed: bool, right_transposed: bool, attributes: str = ""
+) -> Any:
     left, right = "k, m" if left_transposed else "m, k", "n, k" if right_transposed else "k, n"
     shapes = f"..., {left.upper()}", f"..., {right.upper()}"
-    return _op(name, shapes, "..., M, N", formula.format(a=f"a[{left}]", b=f"b[{right}]"))
+    return _op(name, shapes, "..., M, N", formula.format(a=f"a[{left}]", b=f"b[{right}]"), attributes)
 
 
 def inner_product(algebra: Algebra) -> Any:

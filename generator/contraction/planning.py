@@ -7,6 +7,8 @@ from math import inf, prod
 from types import ModuleType
 from typing import Any, NamedTuple
 
+import numpy
+
 from . import kernels
 from .algebras import Algebra
 from .log_product import LogProduct
@@ -22,6 +24,9 @@ SMALL_OPERAND = 4096
 LONG_ROW = 64
 # Beyond this many terms, a `log` product's exponentials cost more than checking a factored result does.
 FACTORED_TERMS = 2**15
+# On the CPU, BLAS's threads and ours keep spinning after their work, and a step that follows one of the other
+# kind waits milliseconds for a core. Products of these sizes gain less than that from BLAS.
+COMPILED_TERMS = range(128**3, 512**3)
 
 
 class Value(NamedTuple):
@@ -144,8 +149,12 @@ class Planner:
             (left, _aligned(left, batch) + left_groups),
             (right, _aligned(right, batch) + right_groups),
         ]
-        if self.algebra.reduction == "logsumexp" and self.size({*left.order, *right.order}) > FACTORED_TERMS:
+        terms = self.size({*left.order, *right.order})
+        shares_cores = self.library is numpy and len(self.network.inputs) > 2
+        if self.algebra.reduction == "logsumexp" and terms > FACTORED_TERMS:
             op = LogProduct(left_transposed, right_transposed)
+        elif self.algebra.reduction == "sum" and shares_cores and terms in COMPILED_TERMS:
+            op = kernels.compiled_product(left_transposed, right_transposed)
         else:
             op = kernels.matrix_product(self.algebra, left_transposed, right_transposed)
         return self.add_step(op, arguments, [*batch, rows, columns], are_small)
