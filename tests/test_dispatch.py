@@ -91,7 +91,7 @@ def test_only_a_large_call_with_a_size_in_a_class_has_its_own_kernel(load, monke
         return lambda words, workspace: None
 
     monkeypatch.setattr(runtime_of(module, "cpu").Cpu, "prepare", record)
-    sizes = range(2, 130)
+    sizes = range(1, 130)
     for size in sizes:
         for shape in (10, size), (MANY_ELEMENTS // size, size):
             module.fresh(np.empty(shape))

@@ -21,7 +21,8 @@ _MANY_TASKS = 8  # per worker: an odd one out then costs little
 _SMALL_TARGET_BYTES, _HUGE_TARGET_BYTES, _FREE_COPIES_BYTES = 1 << 20, 64 << 20, 16 << 20
 # Walking down a column touches a page for each row, of which the processor remembers only so many.
 _MANY_COLUMNS, _TALL_COLUMN_WORK = 256, 500
-_LARGE_PRODUCT = 128**3
+# Our kernel is quicker than BLAS at a deep product with a small result.
+_LARGE_PRODUCT, _SMALL_RESULT = 128**3, 32**2
 _POOLED_BYTES = 1 << 30  # a thread keeps no larger workspace
 _ADDRESSES = struct.Struct("=QQ")
 
@@ -94,7 +95,7 @@ class Cpu(Device):
         return target_bytes > _SMALL_TARGET_BYTES and further_copies * target_bytes > _FREE_COPIES_BYTES
 
     def prefers_library(self, rows: int, columns: int, depth: int) -> bool:
-        return rows * columns * depth >= _LARGE_PRODUCT
+        return rows * columns > _SMALL_RESULT and rows * columns * depth >= _LARGE_PRODUCT
 
     def macros(self, demands: Collection[Demand], shares_scatters: bool) -> dict[str, int]:
         return {"SHARED_SCATTERS": 1} if shares_scatters else {}
