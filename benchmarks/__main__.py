@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import process
+from benchmarks import options, process
 
 CUDA_SCALE = 20
 CALL_SIZE = 8
@@ -24,15 +24,9 @@ CALL_SIZE = 8
 @click.option(
     "--calls", is_flag=True, help=f"Time the cost of a call: size {CALL_SIZE}, and mish by default."
 )
-@click.option("--rounds", type=click.IntRange(1), default=5, show_default=True, help="Turns per contender.")
-@click.option("--default-allocator", is_flag=True, help="Leave malloc as users have it.")
-@click.option(
-    "--peer",
-    "peers",
-    type=click.Choice(["eager", "inductor", "jax"]),
-    multiple=True,
-    help="Time only this peer. Can be repeated.",
-)
+@options.rounds
+@options.default_allocator
+@options.peers
 @click.option("--only-ours", is_flag=True, help="Time no peers. Our results are still checked.")
 @click.option(
     "--peers-from",

@@ -2,7 +2,7 @@
 
 import click
 
-from benchmarks import process
+from benchmarks import options, process
 
 PARTS = ("standard", "algebras")
 
@@ -10,15 +10,9 @@ PARTS = ("standard", "algebras")
 @click.command()
 @click.argument("parts", nargs=-1, type=click.Choice(PARTS))
 @click.option("--scale", type=click.FloatRange(0, min_open=True), default=1.0, help="Multiply every axis.")
-@click.option("--rounds", type=click.IntRange(1), default=5, show_default=True, help="Turns per contender.")
-@click.option("--default-allocator", is_flag=True, help="Leave malloc as users have it.")
-@click.option(
-    "--peer",
-    "peers",
-    type=click.Choice(["eager", "inductor", "jax"]),
-    multiple=True,
-    help="Time the other algebras against only this peer. Can be repeated.",
-)
+@options.rounds
+@options.default_allocator
+@options.peers
 def main(
     parts: tuple[str, ...], scale: float, rounds: int, default_allocator: bool, peers: tuple[str, ...]
 ) -> None:
