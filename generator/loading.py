@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from types import ModuleType
 
-from .locations import COMPILER, TEMPLATES
+from .locations import COMPILER, LIBRARY, TEMPLATES
 from .output import write_package
 from .runtime.cache import cached_file
 from .sources import ModulePath, Spec, find_specs, is_module_name
@@ -35,7 +35,9 @@ def loads(text: str) -> ModuleType:
 @cache
 def _compiler_digest() -> str:
     files = sorted({*COMPILER.rglob("*.py"), *TEMPLATES.glob("*/*.h"), *TEMPLATES.glob("*/*.jinja")})
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+    # Any formula may call a library op.
+    library = [(module, spec.source) for module, spec in find_specs([LIBRARY]).items()]
+    return hashlib.sha256(repr([library, *(file.read_bytes() for file in files)]).encode()).hexdigest()
 
 
 def _import(specs: dict[ModulePath, Spec], name: str) -> ModuleType:
