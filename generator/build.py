@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 
 from .autodiff import derive_passes
-from .emit.package import CompiledOp, Files, module_files, package_file, support_files
+from .emit.package import CompiledOp, Files, emit_pass, module_files, package_file, support_files
 from .errors import SpecError, UnsupportedError
 from .ir.program import Module, Op
 from .schedule import schedule_pass
@@ -18,7 +18,8 @@ _RECURSION_LIMIT = 30_000
 
 def compile_op(op: Op) -> CompiledOp:
     try:
-        return CompiledOp(op, [(program, list(schedule_pass(op, program))) for program in derive_passes(op)])
+        passes = [(each, emit_pass(op, each, list(schedule_pass(op, each)))) for each in derive_passes(op)]
+        return CompiledOp(op, passes)
     except UnsupportedError as error:
         raise SpecError(op.location, str(error)) from None
 

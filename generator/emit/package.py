@@ -23,9 +23,17 @@ _DEFAULT_ELEMENTS = {"real": "real", "int": "i64", "bool": "b8"}
 
 
 @dataclass(frozen=True)
+class EmittedPass:
+    """Its kernels' files and its launcher's description: only text, so that another process can make it."""
+
+    files: Files
+    launcher: list[str]
+
+
+@dataclass(frozen=True)
 class CompiledOp:
     op: Op
-    passes: list[tuple[Program, list[Schedule]]]
+    passes: list[tuple[Program, EmittedPass]]
 
 
 def _printable(line: str) -> str:
@@ -72,6 +80,13 @@ def _sources(op: Op, program: Program, schedules: list[Schedule]) -> dict[str, s
     }
 
 
+def emit_pass(op: Op, program: Program, schedules: list[Schedule]) -> EmittedPass:
+    stem, sources = f"{op.name}.{program.name}", _sources(op, program, schedules)
+    digest = hashlib.sha256("".join(sources.values()).encode()).hexdigest()[:16]
+    files = {f"{stem}.{suffix}": text for suffix, text in sources.items()}
+    return EmittedPass(files, describe_pass(program, schedules, stem, digest).lines(" " * 8))
+
+
 def module_files(path: Sequence[str], doc: str, ops: Sequence[CompiledOp]) -> Files:
     """The module of one spec, and its kernels. `path` is the module's dotted name in the package."""
     files: Files = {}
@@ -85,13 +100,9 @@ def module_files(path: Sequence[str], doc: str, ops: Sequence[CompiledOp]) -> Fi
             prefix += "_"
         prefixes.add(prefix)
         launchers = {}
-        for program, schedules in compiled.passes:
-            stem, sources = f"{op.name}.{program.name}", _sources(op, program, schedules)
-            files |= {
-                "/".join(["_kernels", *path, f"{stem}.{suffix}"]): text for suffix, text in sources.items()
-            }
-            digest = hashlib.sha256("".join(sources.values()).encode()).hexdigest()[:16]
-            launchers[program.name] = describe_pass(program, schedules, stem, digest).lines(" " * 8)
+        for program, emitted in compiled.passes:
+            files |= {"/".join(["_kernels", *path, name]): text for name, text in emitted.files.items()}
+            launchers[program.name] = emitted.launcher
         methods = [method_for(op, program, prefix) for program, _ in compiled.passes]
         classes.append(
             {
