@@ -26,7 +26,8 @@ def distinct_ops(paths):
             text = repr(
                 [document.get("constants"), document.get("functions"), sorted({**op, "doc": ""}.items())]
             )
-            first.setdefault(text, (path, name))
+            if "view" not in op:
+                first.setdefault(text, (path, name))
     return list(first.values())
 
 

@@ -73,14 +73,22 @@ class Op:
 
 
 def read_ops(text: str) -> dict[str, Op]:
-    """The ops of one spec file, by name."""
-    spec = yaml.load(text, yaml.BaseLoader)
-    return {name: _op(name, fields, spec) for name, fields in spec["ops"].items()}
+    """The ops of one spec file, by name. Views, which have no formula, are left out."""
+    spec = _merged(yaml.load(text, yaml.BaseLoader))
+    return {name: _op(name, fields, spec) for name, fields in spec["ops"].items() if "formula" in fields}
 
 
 def items(node: ast.expr) -> tuple[ast.expr, ...]:
     """What stands between a pair of square brackets."""
     return tuple(node.elts) if isinstance(node, ast.Tuple | ast.List) else (node,)
+
+
+def _merged(value: Any) -> Any:
+    """YAML's `<<`, which the loader that keeps every scalar as text does not know."""
+    if not isinstance(value, dict):
+        return value
+    entries = {key: _merged(entry) for key, entry in value.items()}
+    return entries.pop("<<", {}) | entries
 
 
 def _op(name: str, fields: dict[str, Any], spec: dict[str, Any]) -> Op:
