@@ -8,6 +8,7 @@ from .autodiff import derive_passes
 from .emit.package import CompiledOp, Files, emit_pass, module_files, package_file, support_files
 from .errors import SpecError, UnsupportedError
 from .ir.program import Module, Op
+from .ir.view import View
 from .schedule import schedule_pass
 from .sources import ModulePath, Spec
 from .spec import read_module
@@ -31,7 +32,7 @@ def generate(specs: Mapping[ModulePath, Spec]) -> Files:
         modules = {path: read_module(spec.source, spec.file) for path, spec in specs.items()}
         for path, module in modules.items():
             try:
-                files |= module_files(path, module.doc, [compile_op(op) for op in module.ops])
+                files |= module_files(path, module.doc, [compile_op(op) for op in module.ops], module.views)
             except UnsupportedError as error:
                 raise SpecError(module.ops[0].location, str(error)) from None
     for folder in dict.fromkeys(path[:length] for path in modules for length in range(len(path))):
@@ -47,7 +48,8 @@ def _exports(
     """Maps each op to its file. An op may hide that file's module, but no other."""
     exports: dict[str, str] = {}
     for path, module in modules.items():
-        for op in module.ops if path[:-1] == folder else ():
+        members: list[Op | View] = [*module.ops, *module.views]
+        for op in members if path[:-1] == folder else ():
             if exports.setdefault(op.name, path[-1]) != path[-1]:
                 message = (
                     f"`{exports[op.name]}` in this folder also has an op `{op.name}`; a folder exports both"

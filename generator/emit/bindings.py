@@ -33,8 +33,13 @@ class Method:
     fields: list[str]
 
 
-def class_name(op: Op) -> str:
-    return "".join(word[:1].upper() + word[1:] for word in op.name.split("_"))
+def class_name(name: str) -> str:
+    return "".join(word[:1].upper() + word[1:] for word in name.split("_"))
+
+
+def summary(pass_name: str) -> str:
+    is_backward = pass_name.startswith("bwd")
+    return _SUMMARIES.get(pass_name, f"The gradients of the arguments of `{pass_name[4:]}`." * is_backward)
 
 
 def method_for(op: Op, program: Program, prefix: str) -> Method:
@@ -50,9 +55,7 @@ def method_for(op: Op, program: Program, prefix: str) -> Method:
     outputs = f"{prefix}Outputs" if len(program.results) > 1 else ""
     return Method(
         name="__call__" if program.name == "forward" else program.name,
-        doc=_SUMMARIES.get(
-            program.name, f"The gradients of the arguments of `{program.name[4:]}`." * is_backward
-        ),
+        doc=summary(program.name),
         parameters=parameters,
         receiver=receiver,
         launcher=f"_{program.name}",

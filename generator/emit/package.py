@@ -10,11 +10,13 @@ from pathlib import Path
 import jinja2
 
 from ..ir.program import Op, Program
+from ..ir.view import View
 from ..locations import RUNTIME, TEMPLATES
 from ..schedule.loops import Schedule
-from .bindings import class_name, method_for
-from .description import describe_pass, describe_signature
+from .bindings import Method, class_name, method_for
+from .description import Group, describe_pass, describe_signature
 from .kernels import print_schedule
+from .views import describe_view, describe_view_pass, view_method, view_passes
 
 # Paths inside the package, with their text.
 Files = dict[str, str]
@@ -87,39 +89,60 @@ def emit_pass(op: Op, program: Program, schedules: list[Schedule]) -> EmittedPas
     return EmittedPass(files, describe_pass(program, schedules, stem, digest).lines(" " * 8))
 
 
-def module_files(path: Sequence[str], doc: str, ops: Sequence[CompiledOp]) -> Files:
+def module_files(
+    path: Sequence[str], doc: str, ops: Sequence[CompiledOp], views: Sequence[View] = ()
+) -> Files:
     """The module of one spec, and its kernels. `path` is the module's dotted name in the package."""
     files: Files = {}
     classes = []
-    prefixes: set[str] = set()
+    prefixes = _prefixes([*(each.op.name for each in ops), *(view.name for view in views)])
     for compiled in ops:
-        op, prefix = compiled.op, class_name(compiled.op)
-        while prefix in prefixes or any(
-            each.op.name.startswith(prefix + s) for each in ops for s in ("Grad", "Out")
-        ):
-            prefix += "_"
-        prefixes.add(prefix)
+        op, prefix = compiled.op, prefixes[compiled.op.name]
         launchers = {}
         for program, emitted in compiled.passes:
             files |= {"/".join(["_kernels", *path, name]): text for name, text in emitted.files.items()}
             launchers[program.name] = emitted.launcher
         methods = [method_for(op, program, prefix) for program, _ in compiled.passes]
-        classes.append(
-            {
-                "name": op.name,
-                "class_name": f"_{prefix}Op",
-                "doc": "\n\n".join(filter(None, [op.doc, "Formula:", textwrap.indent(op.formula, "    ")])),
-                "methods": methods,
-                "tuples": {method.tuple_name: method.fields for method in methods if method.tuple_name},
-                "signature": describe_signature(op).lines(" " * 4),
-                "launchers": launchers,
-            }
-        )
+        classes.append(_class(op, prefix, methods, describe_signature(op), launchers))
+    for view in views:
+        prefix, passes = prefixes[view.name], list(view_passes(view))
+        methods = [view_method(view, each, prefix) for each in passes]
+        launchers = {each[0]: describe_view_pass(each).lines(" " * 8) for each in passes}
+        classes.append(_class(view, prefix, methods, describe_view(view), launchers))
     kernels = "/".join([*[".."] * (len(path) - 1), "_kernels", *path])
     files["/".join(path) + ".py"] = _render(
         "python/module.py.jinja", doc=doc, dots="." * len(path), kernels=kernels, ops=classes
     )
     return files
+
+
+def _prefixes(names: Sequence[str]) -> dict[str, str]:
+    """What begins the names of each op's classes."""
+    prefixes: dict[str, str] = {}
+    for name in names:
+        prefix = class_name(name)
+        while prefix in prefixes.values() or any(
+            each.startswith(prefix + s) for each in names for s in ("Grad", "Out")
+        ):
+            prefix += "_"
+        prefixes[name] = prefix
+    return prefixes
+
+
+def _class(
+    op: Op | View, prefix: str, methods: list[Method], signature: Group, launchers: dict[str, list[str]]
+) -> dict[str, object]:
+    runtime, heading = ("_views", "View:") if isinstance(op, View) else ("_runtime", "Formula:")
+    return {
+        "name": op.name,
+        "class_name": f"_{prefix}Op",
+        "runtime": runtime,
+        "doc": "\n\n".join(filter(None, [op.doc, heading, textwrap.indent(op.formula, "    ")])),
+        "methods": methods,
+        "tuples": {method.tuple_name: method.fields for method in methods if method.tuple_name},
+        "signature": signature.lines(" " * 4),
+        "launchers": launchers,
+    }
 
 
 def package_file(children: Sequence[str], exports: Mapping[str, str]) -> str:

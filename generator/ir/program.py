@@ -5,6 +5,7 @@ from typing import Literal
 
 from ..errors import Location
 from .nodes import BATCH, Argument, Node, Parameter
+from .view import View
 
 
 @dataclass(frozen=True)
@@ -113,3 +114,4 @@ class Op:
 class Module:
     doc: str
     ops: tuple[Op, ...]
+    views: tuple[View, ...] = ()

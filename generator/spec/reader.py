@@ -16,6 +16,7 @@ from .signature import Signature
 from .syntax import Source
 from .unrolling import NotStaticError
 from .variables import Cells, Variable
+from .views import read_view, view_fields
 
 HIGHEST_DERIVATIVE = 6
 _OP_KEYS = ("doc", "inputs", "attrs", "sizes", "requires", "outputs", "formula", "order")
@@ -39,11 +40,16 @@ def read_module(source: bytes | str, file: str) -> Module:
             shared.constants[name] = _read_constant(name, value, shared.fork())
     for helper in shared.helpers.values():
         shared.evaluator(helper.source).check_names(helper.body, helper.parameters)
-    read = []
+    read, views = [], []
     for name, (key, value) in ops.items():
+        if name.startswith("_"):
+            raise key.error("an op's name cannot start with an underscore")
         with _limits_at(key):
-            read.append(_read_op(name, key, value, shared.fork()))
-    return Module(_doc(fields), tuple(read))
+            if view := view_fields(name, value):
+                views.append(read_view(name, view, _doc(view), _order(view), shared.constants))
+            else:
+                read.append(_read_op(name, key, value, shared.fork()))
+    return Module(_doc(fields), tuple(read), tuple(views))
 
 
 def _by_name(entries: Sequence[tuple[Text, Value]], what: str) -> dict[str, tuple[Text, Value]]:
@@ -94,8 +100,6 @@ def _constant_entries(value: Value, shared: Shared) -> tuple[tuple[int, ...], li
 
 
 def _read_op(name: str, key: Text, value: Value, shared: Shared) -> Op:
-    if name.startswith("_"):
-        raise key.error("an op's name cannot start with an underscore")
     fields = value.fields(f"the op `{name}`", _OP_KEYS, required=["inputs", "outputs", "formula"])
     signature = Signature(shared, fields)
     formula = fields["formula"]
