@@ -1,64 +1,109 @@
 """The pipeline: read, differentiate, schedule, emit."""
 
 import sys
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 
 from .autodiff import derive_passes
-from .emit.package import CompiledOp, Files, emit_pass, module_files, package_file, support_files
-from .errors import SpecError, UnsupportedError
-from .ir.program import Module, Op
+from .emit.package import CompiledOp, EmittedPass, Files, emit_pass, module_files, package_file, support_files
+from .errors import Location, SpecError, UnsupportedError
+from .ir.program import Module, Op, Program
 from .ir.view import View
 from .schedule import schedule_pass
 from .sources import ModulePath, Spec
 from .spec import read_module
+from .workers import results_in_order
+
+# Is told how many passes are done, of how many, and the name of the last one's op.
+Progress = Callable[[int, int, str], None]
 
 # Enough for the deepest expression that a spec may hold.
 _RECURSION_LIMIT = 30_000
 
 
-def compile_op(op: Op) -> CompiledOp:
-    try:
-        passes = [(each, emit_pass(op, each, list(schedule_pass(op, each)))) for each in derive_passes(op)]
-        return CompiledOp(op, passes)
-    except UnsupportedError as error:
-        raise SpecError(op.location, str(error)) from None
-
-
-def generate(specs: Mapping[ModulePath, Spec]) -> Files:
+def generate(specs: Mapping[ModulePath, Spec], jobs: int = 1) -> Files:
     """The text of every file of the package. Nothing is written."""
-    files = support_files()
+    modules = read_modules(specs)
+    files = shared_files(specs, {path: list(op_locations(module)) for path, module in modules.items()})
+    for own in compile_modules(modules, jobs).values():
+        files |= own
+    return files
+
+
+def read_modules(specs: Mapping[ModulePath, Spec]) -> dict[ModulePath, Module]:
     with _deep_recursion():
-        modules = {path: read_module(spec.source, spec.file) for path, spec in specs.items()}
-        for path, module in modules.items():
-            try:
-                files |= module_files(path, module.doc, [compile_op(op) for op in module.ops], module.views)
-            except UnsupportedError as error:
-                raise SpecError(module.ops[0].location, str(error)) from None
-    for folder in dict.fromkeys(path[:length] for path in modules for length in range(len(path))):
-        children = dict.fromkeys(path[len(folder)] for path in modules if path[: len(folder)] == folder)
-        exports = _exports(folder, children, modules) if folder else {}
+        return {path: read_module(spec.source, spec.file) for path, spec in specs.items()}
+
+
+def compile_modules(
+    modules: Mapping[ModulePath, Module], jobs: int, progress: Progress = lambda *_: None
+) -> dict[ModulePath, Files]:
+    """Each module's own files. Nearly all the time goes to the passes, so they are what workers share."""
+    with _deep_recursion():
+        passes = [(path, op, each) for path in modules for op in modules[path].ops for each in _derive(op)]
+        emitted = results_in_order([partial(_compile_pass, op, program) for _, op, program in passes], jobs)
+        compiled: dict[ModulePath, dict[str, CompiledOp]] = {path: {} for path in modules}
+        for done, ((path, op, program), text) in enumerate(zip(passes, emitted, strict=True), 1):
+            compiled[path].setdefault(op.name, CompiledOp(op, [])).passes.append((program, text))
+            progress(done, len(passes), ".".join([*path, op.name]))
+        return {path: _files_of(path, modules[path], list(ops.values())) for path, ops in compiled.items()}
+
+
+def shared_files(specs: Mapping[ModulePath, Spec], ops: Mapping[ModulePath, Collection[str]]) -> Files:
+    """The files that belong to no one module. `ops` has the names of each module's ops."""
+    files = support_files()
+    for folder in dict.fromkeys(path[:length] for path in specs for length in range(len(path))):
+        children = dict.fromkeys(path[len(folder)] for path in specs if path[: len(folder)] == folder)
+        members = {path: ops[path] for path in specs if folder and path[:-1] == folder}
+        exports = _exports(specs, members, children)
         files["/".join([*folder, "__init__.py"])] = package_file(list(children), exports)
     return files
 
 
+def op_locations(module: Module) -> dict[str, Location]:
+    members: list[Op | View] = [*module.ops, *module.views]
+    return {member.name: member.location for member in members}
+
+
+def _derive(op: Op) -> list[Program]:
+    with _refusals_at(op.location):
+        return derive_passes(op)
+
+
+def _compile_pass(op: Op, program: Program) -> EmittedPass:
+    with _refusals_at(op.location):
+        return emit_pass(op, program, list(schedule_pass(op, program)))
+
+
+def _files_of(path: ModulePath, module: Module, ops: list[CompiledOp]) -> Files:
+    with _refusals_at(next(iter(op_locations(module).values()))):
+        return module_files(path, module.doc, ops, module.views)
+
+
 def _exports(
-    folder: ModulePath, children: Collection[str], modules: Mapping[ModulePath, Module]
+    specs: Mapping[ModulePath, Spec], members: Mapping[ModulePath, Collection[str]], children: Collection[str]
 ) -> dict[str, str]:
-    """Maps each op to its file. An op may hide that file's module, but no other."""
+    """Maps each op of a folder to its file. An op may hide that file's module, but no other."""
     exports: dict[str, str] = {}
-    for path, module in modules.items():
-        members: list[Op | View] = [*module.ops, *module.views]
-        for op in members if path[:-1] == folder else ():
-            if exports.setdefault(op.name, path[-1]) != path[-1]:
-                message = (
-                    f"`{exports[op.name]}` in this folder also has an op `{op.name}`; a folder exports both"
-                )
-                raise SpecError(op.location, message)
-            if op.name in children and op.name != path[-1]:
-                message = f"the op `{op.name}` would hide its folder's module of that name; rename one"
-                raise SpecError(op.location, message)
+    for path, name in ((path, name) for path, names in members.items() for name in names):
+        if exports.setdefault(name, path[-1]) != path[-1]:
+            message = f"`{exports[name]}` in this folder also has an op `{name}`; a folder exports both"
+        elif name in children and name != path[-1]:
+            message = f"the op `{name}` would hide its folder's module of that name; rename one"
+        else:
+            continue
+        # An unchanged spec has not been read.
+        raise SpecError(op_locations(read_modules({path: specs[path]})[path])[name], message)
     return exports
+
+
+@contextmanager
+def _refusals_at(location: Location) -> Iterator[None]:
+    try:
+        yield
+    except UnsupportedError as error:
+        raise SpecError(location, str(error)) from None
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Fixtures that run one test on every back end."""
+"""The settings of a test run, and the fixtures that several files use."""
 
 import contextlib
 import os
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import adjgen
 import backends
+import projects
 import pytest
 
 
@@ -13,6 +14,10 @@ def pytest_configure(config):
     # Set before xdist starts its workers, so that they and any subprocess share the compiled kernels.
     if not os.environ.get("ADJGEN_CACHE_DIR"):
         os.environ["ADJGEN_CACHE_DIR"] = str(config.rootpath / ".pytest_cache" / "kernels")
+    # The other workers keep the cores busy, so spinning threads and parallel builds only waste time.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    os.environ.setdefault("ADJGEN_JOBS", "1")
 
 
 def pytest_runtest_setup(item):
@@ -36,3 +41,13 @@ def load(backend):
             return stack.enter_context(backends.running_on(backend, module))
 
         yield load
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """Enters a folder with two small specs."""
+    folder = tmp_path / "my project"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    projects.write({"specs/plain.yaml": projects.spec("double")})
+    projects.write({"specs/nested/inner.yml": projects.spec("triple", "3 * x")})

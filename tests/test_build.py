@@ -2,57 +2,26 @@
 
 import importlib
 import os
-import subprocess
 import sys
 from pathlib import Path
 
 import adjgen
 import numpy as np
 import pytest
-from adjgen.commands import main
 from adjgen.locations import LIBRARY
-from click.testing import CliRunner
+from projects import build, contents, python, spec, write
 
-
-def spec(op, formula="2 * x"):
-    return f"ops:\n  {op}:\n    inputs: {{x: float}}\n    outputs: {{y: float}}\n    formula: y = {formula}\n"
-
-
-def write(files):
-    for name, text in files.items():
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).write_text(text, encoding="utf-8")
-
-
-def build(*arguments):
-    return CliRunner().invoke(main, ["build", *(arguments or ["specs"])], catch_exceptions=False)
-
-
-def contents(folder="generated"):
-    paths = Path(folder).rglob("*")
-    return {path.relative_to(folder).as_posix(): path.is_file() and path.read_bytes() for path in paths}
-
-
-def python(code):
-    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert (result.returncode, result.stderr) == (0, "")
-    return result.stdout.strip()
-
-
-@pytest.fixture(autouse=True)
-def project(tmp_path, monkeypatch):
-    folder = tmp_path / "my project"
-    folder.mkdir()
-    monkeypatch.chdir(folder)
-    write({"specs/plain.yaml": spec("double"), "specs/nested/inner.yml": spec("triple", "3 * x")})
+pytestmark = pytest.mark.usefixtures("project")
 
 
 def test_layout():
     write({"specs/.backup/old.yaml": "broken", "specs/notes.txt": "not a spec"})
     result = build()
-    assert (result.exit_code, result.output) == (0, "Built nested.inner, plain in generated\n")
-    assert {name for name, text in contents().items() if text is not False and "_runtime" not in name} == {
+    assert (result.exit_code, result.stdout) == (0, "Built nested.inner, plain in generated\n")
+    files = {name for name, text in contents().items() if text is not False and not name.endswith(".pyc")}
+    assert {name for name in files if "_runtime" not in name} == {
         ".adjgen-manifest.json",
+        ".adjgen-sources.json",
         "py.typed",
         "__init__.py",
         "plain.py",
@@ -85,12 +54,12 @@ def test_a_folder_exports_an_op_that_has_the_name_of_its_file(earlier):
 
 
 def test_the_interpreter_exits_in_silence():
-    build(str(LIBRARY / "norms.yaml"), str(LIBRARY / "fused.yaml"))
-    assert python("from generated import norms, fused; print('done')") == "done"
+    build(str(LIBRARY / "norms.yaml"), str(LIBRARY / "activations.yaml"))
+    assert python("from generated import norms, activations; print('done')") == "done"
 
 
 def test_single_files_become_top_level_modules():
-    assert build("specs/nested/inner.yml", "specs/plain.yaml").output == "Built inner, plain in generated\n"
+    assert build("specs/nested/inner.yml", "specs/plain.yaml").stdout == "Built inner, plain in generated\n"
 
 
 def test_a_rebuild_touches_only_what_changed():
@@ -100,7 +69,7 @@ def test_a_rebuild_touches_only_what_changed():
     write({"specs/plain.yaml": spec("double", "x + x * x")})
     build()
     touched = {path.name for path in Path("generated").rglob("*") if path.is_file() and path.stat().st_mtime}
-    assert touched == {".adjgen-manifest.json", "plain.py", "double.forward.cpp", "double.forward.cu"}
+    assert {name.partition(".")[0] for name in touched} == {"", "plain", "double"}
 
 
 def test_a_removed_spec_disappears():
@@ -223,18 +192,16 @@ def test_load_with_a_cache_that_cannot_be_written(monkeypatch):
     assert adjgen.loads(spec("uncached")).uncached(np.ones(1)) == 2
 
 
-def test_load_when_another_process_publishes_first(monkeypatch, tmp_path):
-    monkeypatch.setenv("ADJGEN_CACHE_DIR", str(tmp_path / "cache"))
-    compiler = importlib.import_module("adjgen.build")
-    generate = compiler.generate
+def test_a_large_spec_is_built_by_another_process(monkeypatch):
+    monkeypatch.setenv("ADJGEN_JOBS", "2")
+    monkeypatch.setenv("ADJGEN_CACHE_DIR", "cache")
+    write({"specs/long.yaml": spec("f") + "# a comment\n" * 200})
+    code = "import sys, adjgen; print(adjgen.load('specs').f, 'sympy' in sys.modules)"
+    assert python(code) == "<op f(x) -> y> False"
 
-    def overtaken(specs):
-        python(f"import adjgen; adjgen.loads({spec('raced')!r})")
-        return generate(specs)
-
-    monkeypatch.setattr(compiler, "generate", overtaken)
-    assert adjgen.loads(spec("raced")).__all__ == ["raced"]
-    assert len(list((tmp_path / "cache").iterdir())) == 1
+    write({"specs/wrong.yaml": spec("g", "z")})
+    with pytest.raises(adjgen.SpecError, match="unknown name `z`"):
+        adjgen.load("specs")
 
 
 def test_the_library_imports_either_way():

@@ -1,16 +1,22 @@
 """The files that devices compile from, and the folder where they keep the results."""
 
+import atexit
+import fcntl
 import hashlib
 import os
+import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
 from .description import Pass
 
 INCLUDE_DIRECTORY = Path(__file__).with_name("include")
+_LONGEST_WAIT, _PAUSE = 60, 0.02  # seconds
 
 
 @cache
@@ -38,18 +44,20 @@ def read_source(description: Pass, suffix: str) -> str:
 
 
 def cached_file(key: Iterable[str], suffix: str, build: Callable[[Path], None]) -> Path:
-    """The file that `build(path)` writes, made at most once for a key.
+    """The file or folder that `build(path)` writes, made once for a key, and again if it is damaged.
 
     The key must hold everything that the result depends on: source, headers, flags, compiler, processor.
     """
     name = hashlib.sha256("\0".join(key).encode()).hexdigest()[:32] + suffix
-    if (path := cache_directory() / name).exists():
-        return path
-    with _staging_directory() as staging:
-        draft = Path(staging, name)
-        build(draft)
-        # A rename is atomic, so other processes see a whole file or none.
-        return draft.replace(draft.parent.with_name(name))
+    if _is_whole(entry := cache_directory() / name):
+        return entry
+    entry = _writable_directory() / name
+    with _turn_to_build(entry):
+        if not _is_whole(entry):
+            with tempfile.TemporaryDirectory(dir=entry.parent) as staging:
+                build(draft := Path(staging, name))
+                _publish(draft, entry)
+    return entry
 
 
 def cache_directory() -> Path:
@@ -59,15 +67,75 @@ def cache_directory() -> Path:
     return Path(os.path.expanduser(os.environ.get("XDG_CACHE_HOME") or usual), "adjgen").absolute()
 
 
-def _staging_directory() -> "tempfile.TemporaryDirectory[str]":
-    """A private folder in the cache or, if that cannot be written, in a stand-in for it."""
+def _seal(entry: Path) -> Path:
+    """The file with an entry's checksum. Loading a truncated library would crash the process."""
+    return entry.with_name(f"{entry.name}.sha256")
+
+
+def _checksum(entry: Path) -> bytes:
+    digest = hashlib.sha256()
+    for path in [entry, *sorted(entry.rglob("*"))]:
+        if path.is_file() and path.parent.name != "__pycache__":
+            digest.update(path.read_bytes())
+    return digest.hexdigest().encode()
+
+
+def _is_whole(entry: Path) -> bool:
+    try:
+        return _seal(entry).read_bytes() == _checksum(entry)
+    except OSError:
+        return False
+
+
+def _publish(draft: Path, entry: Path) -> None:
+    """A rename is atomic, so other processes see a whole entry or none."""
+    checksum = _checksum(draft)
+    try:
+        draft.replace(entry)
+    except OSError:
+        # A folder is in the way: a damaged one, or the same from a quicker process, which may be using it.
+        if _checksum(entry) != checksum:
+            entry.replace(draft.with_suffix(".damaged"))
+            draft.replace(entry)
+    (seal := _seal(draft)).write_bytes(checksum)
+    seal.replace(_seal(entry))
+
+
+@contextmanager
+def _turn_to_build(entry: Path) -> Iterator[None]:
+    """Waits for whoever is building the entry. This only saves work, so it does not insist on the lock."""
+    path = entry.with_name(f"{entry.name}.lock")
+    with ExitStack() as stack:
+        with suppress(OSError):
+            lock = stack.enter_context(path.open("a"))
+            for _ in range(int(_LONGEST_WAIT / _PAUSE)):
+                with suppress(BlockingIOError):
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    # Closing is not enough, as a child forked meanwhile shares the lock.
+                    stack.callback(fcntl.flock, lock, fcntl.LOCK_UN)
+                    stack.callback(path.unlink, missing_ok=True)
+                    break
+                time.sleep(_PAUSE)
+        yield
+
+
+def _writable_directory() -> Path:
+    """The cache or, if that cannot be written, a stand-in for it."""
     try:
         cache_directory().mkdir(parents=True, exist_ok=True)
-        return tempfile.TemporaryDirectory(dir=cache_directory())
+        tempfile.TemporaryFile(dir=cache_directory()).close()
     except OSError:
-        return tempfile.TemporaryDirectory(dir=_stand_in().name)
+        return _stand_in()
+    return cache_directory()
 
 
 @cache
-def _stand_in() -> "tempfile.TemporaryDirectory[str]":
-    return tempfile.TemporaryDirectory(prefix="adjgen-")
+def _stand_in() -> Path:
+    folder, owner = tempfile.mkdtemp(prefix="adjgen-"), os.getpid()
+
+    @atexit.register
+    def remove() -> None:
+        if os.getpid() == owner:  # and not a forked child
+            shutil.rmtree(folder, ignore_errors=True)
+
+    return Path(folder)
