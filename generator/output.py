@@ -6,7 +6,6 @@ import importlib.util
 import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator, Mapping
@@ -68,11 +67,10 @@ def _write(folder: Path, files: Mapping[str, bytes]) -> None:
         name: sorted({on_disk.get(name), digests.get(name)} - {None}, key=str) for name in {*on_disk, *files}
     }
     changed = sorted((name for name in files if on_disk.get(name) != digests[name]), key=_import_order)
-    with uninterrupted():
-        _replace(folder, {MANIFEST: _json(either), **{name: files[name] for name in changed}})
-        for name in on_disk.keys() - files.keys():
-            _remove(folder, folder / name)
-        _replace(folder, {MANIFEST: _json(final)})
+    _replace(folder, {MANIFEST: _json(either), **{name: files[name] for name in changed}})
+    for name in on_disk.keys() - files.keys():
+        _remove(folder, folder / name)
+    _replace(folder, {MANIFEST: _json(final)})
 
 
 def _import_order(name: str) -> tuple[bool, bool, int]:
@@ -105,16 +103,6 @@ def _only_writer(folder: Path) -> Iterator[None]:
             stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
             fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield
-
-
-@contextmanager
-def uninterrupted() -> Iterator[None]:
-    """Defers Ctrl-C and the like to the end."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _replace(folder: Path, files: Mapping[str, bytes]) -> None:

@@ -5,8 +5,9 @@ hold, so it does not matter how the last build ended.
 """
 
 import json
-from collections.abc import Mapping
-from contextlib import suppress
+import signal
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -58,9 +59,9 @@ class Update:
         if self.stale:
             self._redo(jobs, progress)
         record = {".".join(path): part._asdict() for path, part in self._parts.items()}
-        write_package(
-            self._folder, self._files | {RECORD: json.dumps(record, indent=1, sort_keys=True).encode()}
-        )
+        self._files[RECORD] = json.dumps(record, indent=1, sort_keys=True).encode()
+        with _uninterrupted():
+            write_package(self._folder, self._files)
         write_bytecode(self._folder, self._files)
 
     def _redo(self, jobs: int, progress: "Progress") -> None:
@@ -96,3 +97,20 @@ def _read_record(folder: Path) -> dict[ModulePath, Part]:
             for path, part in parts.items()
         }
     return {}
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Defers Ctrl-C and the like to the end."""
+    received: list[int] = []
+    handlers = {}
+    with suppress(ValueError):  # outside the main thread
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            handlers[number] = signal.signal(number, lambda number, _: received.append(number))
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if received:
+            signal.raise_signal(received[0])

@@ -11,7 +11,6 @@ from concurrent.futures.process import BrokenProcessPool
 from typing import Any, TypeVar
 
 from .errors import BuildError
-from .output import uninterrupted
 
 Result = TypeVar("Result")
 
@@ -51,8 +50,7 @@ def _end_with_parent() -> None:
         os.kill(os.getpid(), signal.SIGTERM)
 
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    with uninterrupted():  # which the thread inherits, so that it takes no signal that others defer
-        threading.Thread(target=wait, daemon=True).start()
+    threading.Thread(target=wait, daemon=True).start()
 
 
 def _adopt(tasks: Sequence[Callable[[], Any]]) -> None:
