@@ -3,12 +3,21 @@
 import ast
 import copy
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from ..ir.view import Term, View, ViewAttribute
-from ..runtime.description import Operand
 from .bindings import Method, summary
 from .description import Group
 from .formulas import python_tuple
+
+
+class Operand(NamedTuple):
+    """It prints as the runtime's record of this name. Importing that would bring NumPy into every build."""
+
+    name: str
+    like: str
+    of: str = ""
+
 
 # A pass's name, incoming gradients and results.
 Pass = tuple[str, list[Operand], list[Operand]]

@@ -18,6 +18,8 @@ from .elements import name_of
 Move = Callable[[Any], Any]
 Shape = tuple[int, ...]
 Box = tuple[slice, ...]
+# NumPy is slow at an innermost loop shorter than this.
+_SHORTEST_RUN = 16
 
 
 def along(axis: int, *index: Any) -> tuple[Any, ...]:
@@ -52,10 +54,10 @@ class NumPyLike:
         return methodcaller("astype", element)
 
     def reshape(self, shape: Shape) -> Move:
-        return methodcaller("reshape", shape)
+        return methodcaller("reshape", *shape or [()])  # PyTorch reads separate sizes sooner than a tuple
 
     def permute(self, order: Shape) -> Move:
-        return methodcaller("transpose", order)
+        return methodcaller("transpose", *order)
 
     def flip(self, axes: Shape) -> Move:
         return itemgetter(tuple([slice(None, None, -1 if a in axes else 1) for a in range(max(axes) + 1)]))
@@ -83,20 +85,26 @@ class NumPyLike:
         def windows(array: Any) -> Any:
             strides = [*array.strides, array.strides[axis]]
             strides[axis] *= step
+            if self.module is numpy and array.flags.forc:  # a tenth of the time of `as_strided`
+                return numpy.ndarray(shape, array.dtype, array, 0, strides)
             return self.module.lib.stride_tricks.as_strided(array, shape, strides)
 
         return windows
 
     def fold(self, axis: int, size: int, step: int, shape: Shape) -> Move:
+        # Windows overlap, so they are added in turns that do not: one window, or a piece of each.
+        count, width = (shape[axis] - size) // step + 1, step if step >= _SHORTEST_RUN else 1
+        if count < size / width:
+            turns = [along(axis, window) for window in range(count)]
+        else:
+            turns = [(..., slice(start, start + width)) for start in range(0, size, width)]
+
         def fold(windows: Any) -> Any:
             whole = self.module.zeros(shape, windows.dtype)
             target = self.windows(axis, size, step, windows.shape)(whole)
-            # Windows overlap, so they are added in runs that do not: some of the windows, or part of each.
-            apart = -(-size // step)
-            for start in range(0, size, step) if windows.shape[axis] > apart else ():
-                target[..., start : start + step] += windows[..., start : start + step]
-            for first in range(windows.shape[axis]) if windows.shape[axis] <= apart else ():
-                target[along(axis, first)] += windows[along(axis, first)]
+            for turn in turns:
+                part = target[turn]
+                part += windows[turn]
             return whole
 
         return fold
@@ -157,7 +165,7 @@ class PyTorch(NumPyLike):
         return methodcaller("to", getattr(self.module, element))
 
     def permute(self, order: Shape) -> Move:
-        return methodcaller("permute", order)
+        return methodcaller("permute", *order)
 
     def flip(self, axes: Shape) -> Move:
         return methodcaller("flip", axes)

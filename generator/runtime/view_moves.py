@@ -115,10 +115,12 @@ def _spans(whole: Shape, axes: Sequence[Axis]) -> list[Span]:
             raise ValueError(
                 f"the view must stay inside {whole}, but reaches {start + reach} on axis {source}"
             )
-        is_plain = len(moving) == 1
-        spans.append(
-            Span(start, moving[0].length, abs(moving[0].step)) if is_plain else Span(start, reach + 1)
-        )
+        if len(moving) == 1:
+            spans.append(Span(start, moving[0].length, abs(moving[0].step)))
+        else:
+            # Windows leave out a remainder that is shorter than their step, so that needs no cut.
+            is_last = len(moving) == 2 and extent - start - reach <= abs(moving[0].step)
+            spans.append(Span(start, extent - start if is_last else reach + 1))
     return spans
 
 
@@ -138,9 +140,7 @@ class _Chain:
         shape = (*[span.length for span in spans], *self.shape[len(spans) :])
         if shape != self.shape:
             box = tuple(
-                slice(None)
-                if length == extent
-                else slice(start, start + max(length - 1, -1) * step + 1, step)
+                slice(None) if length == extent else slice(start, start + (length - 1) * step + 1, step)
                 for (start, length, step), extent in zip(spans, self.shape, strict=False)
             )
             self._add(self.library.cut(box), self.library.embed(box, self.shape), shape)
@@ -174,7 +174,7 @@ class _Chain:
         before, after = self.shape[:axis], self.shape[axis + 1 :]
         size = abs(within.step) * (within.length - 1) + 1
         count = (self.shape[axis] - size) // step + 1
-        if size == step:
+        if size == step and count * size == self.shape[axis]:
             self.reshape((*before, count, size, *after))
             new = axis + 1
         else:

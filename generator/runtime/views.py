@@ -1,8 +1,11 @@
 """The entry to a view's passes. They call the array library's own functions, so they compile nothing."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from marshal import dumps
 from types import NoneType
 from typing import Any, ClassVar
+
+import numpy
 
 from . import op
 from .description import Pass
@@ -10,13 +13,15 @@ from .frameworks import is_value
 from .recording import OPEN_TAPES, linear, needs_tape
 from .view_arguments import Arguments
 from .view_axes import Functions
-from .view_binding import Form, View, is_symbolic
+from .view_binding import Form, View
 from .view_calls import ViewCall, copy_out, prepare_view
 from .view_libraries import Move
 
 __all__ = ["Form", "Functions", "Launcher", "Op", "View"]
 
 _MOST_CALLS = 256
+# Marshalled attrs tell True, 1 and 1.0 apart. In this format equal values give equal bytes.
+_WITHOUT_REFERENCES = 2
 
 
 def _parts_key(parts: Sequence[Any]) -> Hashable:
@@ -25,6 +30,20 @@ def _parts_key(parts: Sequence[Any]) -> Hashable:
 
 # It learns a library's types of array as they come, so a call with any other type has no key.
 _KEYS: dict[type, Callable[[Any], Hashable]] = {NoneType: type, list: _parts_key, tuple: _parts_key}
+_NO_KEY = (AttributeError, KeyError, TypeError, ValueError)
+
+
+def _key_of_many(arrays: tuple[Any, ...], attributes: Any, wrt: Any) -> Hashable:
+    key = [wrt, dumps(attributes, _WITHOUT_REFERENCES)]
+    for array in arrays:
+        key.append(_KEYS[type(array)](array))
+    return tuple(key)
+
+
+def _key_of_one(arrays: tuple[Any, ...], attributes: Any, wrt: Any) -> Any:
+    """For a forward pass of one array, whose whole cost is often this and one move."""
+    (array,) = arrays
+    return dumps(attributes, _WITHOUT_REFERENCES), type(array), array.shape, array.dtype
 
 
 class Op(op.Op):
@@ -51,6 +70,7 @@ class Launcher:
         likes = {each.name: each.like for each in description.incoming}
         likes |= {each.name: each.name for each in view.inputs}
         self._lists = {name: like == view.parts for name, like in likes.items()}
+        self._make_key = _key_of_one if [*self._lists.values()] == [False] else _key_of_many
         self._calls: dict[Hashable, ViewCall] = {}
 
     def __call__(
@@ -59,11 +79,8 @@ class Launcher:
         """One entry per result. `arrays` holds the incoming gradients and then the input."""
         if out is None and not OPEN_TAPES.get():
             try:
-                key = [wrt, repr(attributes)]
-                for array in arrays:
-                    key.append(_KEYS[type(array)](array))
-                execute = self._calls[tuple(key)][0]
-            except (KeyError, TypeError):
+                execute = self._calls[self._make_key(arrays, attributes, wrt)].execute
+            except _NO_KEY:
                 pass
             else:
                 return execute(arrays)
@@ -87,6 +104,7 @@ class Launcher:
         self, arrays: tuple[Any, ...], attributes: Sequence[Any], wrt: Any
     ) -> tuple[tuple[Any, ...], ViewCall]:
         """The arguments in one library, and their call."""
+        attributes = tuple(map(_plain, attributes))
         if call := self._calls.get(self._key(arrays, attributes, wrt)):
             return arrays, call
         given = Arguments(self._lists, arrays)
@@ -94,17 +112,19 @@ class Launcher:
         arrays = given.arguments()
         key = self._key(arrays, attributes, wrt)
         call = self._calls.get(key) or prepare_view(self.view, self.description, given, attributes, wrt)
-        if key is not None and not any(map(is_symbolic, _flat(attributes))):
+        if key is not None:
             if len(self._calls) >= _MOST_CALLS:
                 self._calls.clear()
             self._calls[key] = call
         return arrays, call
 
     def _key(self, arrays: tuple[Any, ...], attributes: Sequence[Any], wrt: Any) -> Hashable:
-        """None for arguments that must be converted, are wrong, or have symbolic shapes."""
+        """None for arguments that must be converted, are wrong, or have symbolic sizes."""
+        if not {*map(type, _flat(attributes))} <= {int, bool, NoneType}:
+            return None
         try:
-            hash(key := (wrt, repr(attributes), *[_KEYS[type(array)](array) for array in arrays]))
-        except (KeyError, TypeError):
+            hash(key := self._make_key(arrays, attributes, wrt))
+        except _NO_KEY:
             return None
         return key
 
@@ -136,6 +156,13 @@ class Launcher:
         recorded = linear(function, adjoint, _arrays_in(arrays))
         recorded, results = _refilled(results, iter(recorded)), ()
         return recorded
+
+
+def _plain(value: Any) -> Any:
+    """An attr with Python's types for NumPy's integers and for a subclass of tuple, such as `torch.Size`."""
+    if isinstance(value, list | tuple):
+        return (list if isinstance(value, list) else tuple)(map(_plain, value))
+    return int(value) if isinstance(value, numpy.integer) else value
 
 
 def _is_array(value: Any) -> bool:
