@@ -255,11 +255,23 @@ def test_out(views):
 
 X = np.ones((2, 3))
 WRONG_CALLS = [
-    (lambda v: v.narrow(X, 2, 0, 1), ValueError, r"narrow: `dim` must be from -2 to 1, since x = <shape \(2, 3\)>, but is 2"),
+    (
+        lambda v: v.narrow(X, 2, 0, 1),
+        ValueError,
+        r"narrow: `dim` must be from -2 to 1, since x = <shape \(2, 3\)>, but is 2",
+    ),
     (lambda v: v.narrow(X, 1, 2, 2), ValueError, r"narrow: `0 <= length <= .*` is required, but length = 2"),
     (lambda v: v.narrow(X, 1, None, 2), TypeError, "`start` has no default"),
-    (lambda v: (v.unsqueeze(X, 1), v.unsqueeze(X, 1.0)), ValueError, "`dim` must be a 64-bit int, but is 1.0"),
-    (lambda v: (v.unsqueeze(X, 1), v.unsqueeze(X, True)), ValueError, "`dim` must be a 64-bit int, but is True"),
+    (
+        lambda v: (v.unsqueeze(X, 1), v.unsqueeze(X, 1.0)),
+        ValueError,
+        "`dim` must be a 64-bit int, but is 1.0",
+    ),
+    (
+        lambda v: (v.unsqueeze(X, 1), v.unsqueeze(X, True)),
+        ValueError,
+        "`dim` must be a 64-bit int, but is True",
+    ),
     (lambda v: v.unsqueeze(X, [1]), ValueError, "`dim` must be a 64-bit int"),
     (lambda v: v.permute(X, (1, -1)), ValueError, "`axes` must name each axis once"),
     (lambda v: v.reshape(X, (4, 2)), ValueError, r"`x` must have 8 elements to become \(4, 2\)"),
@@ -269,10 +281,22 @@ WRONG_CALLS = [
     (lambda v: v.flatten(None), TypeError, "`x` must be an array, but is None"),
     (lambda v: v.concat(X), TypeError, "`tensors` must be a list of arrays, but is ndarray"),
     (lambda v: v.concat([]), TypeError, "`tensors` must be a list of one array or more"),
-    (lambda v: v.concat([X, X.T]), ValueError, r"`tensors\[1\]` must have shape \(3, 3\), but has shape \(3, 2\)"),
-    (lambda v: v.concat([torch.ones(1), jnp.ones(1)]), TypeError, r"`tensors\[1\]` must be a PyTorch array on cpu"),
+    (
+        lambda v: v.concat([X, X.T]),
+        ValueError,
+        r"`tensors\[1\]` must have shape \(3, 3\), but has shape \(3, 2\)",
+    ),
+    (
+        lambda v: v.concat([torch.ones(1), jnp.ones(1)]),
+        TypeError,
+        r"`tensors\[1\]` must be a PyTorch array on cpu",
+    ),
     (lambda v: v.concat([torch.ones(1), torch.ones(1, device="meta")]), TypeError, "PyTorch array on meta"),
-    (lambda v: v.transpose.bwd(X, X), ValueError, r"transpose.bwd: `d_y` must have the shape of `y`, \(3, 2\)"),
+    (
+        lambda v: v.transpose.bwd(X, X),
+        ValueError,
+        r"transpose.bwd: `d_y` must have the shape of `y`, \(3, 2\)",
+    ),
     (lambda v: v.split.bwd([X], X, 1), ValueError, "`d_parts` must have 2 parts"),
     (lambda v: v.flatten.bwd(None, X, wrt="z"), ValueError, "`wrt` must choose from 'x'"),
     (lambda v: v.transpose(X, out=X.T), ValueError, "`out` for `y` must not overlap `x`"),
@@ -281,7 +305,7 @@ WRONG_CALLS = [
     (lambda v: v.flatten(X, out=np.broadcast_to(1.0, 6)), ValueError, "must be writable"),
     (lambda v: v.flatten(jnp.ones(2), out=jnp.ones(2)), TypeError, "immutable"),
     (lambda v: v.flatten(torch.ones(2, requires_grad=True), out=torch.ones(2)), TypeError, "autograd"),
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize(("call", "error", "message"), WRONG_CALLS)

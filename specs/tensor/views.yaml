@@ -27,7 +27,7 @@ ops:
     requires:
       - all(n >= -1 for n in shape) and sum(n == -1 for n in shape) <= 1
       - not (-1 in shape and 0 in shape)
-      - -1 not in shape or prod(x.shape) % prod(shape) == 0
+      - -1 not in shape or prod(x.shape) % -prod(shape) == 0
     view: y.shape = [prod(x.shape) // -prod(shape) if n == -1 else n for n in shape]
 
   flatten:
