@@ -1,4 +1,4 @@
-"""PyTorch and JAX arrays go in and come out, and never lose a gradient in silence."""
+"""PyTorch and JAX arrays go in and come out."""
 
 import adjgen
 import jax
@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_array_equal
-from torch.autograd import forward_ad
 from torch.testing import assert_close
 
 SPEC = """
@@ -71,24 +70,9 @@ def test_autograd_notices_that_out_was_overwritten(scaled):
         loss.backward()
 
 
-def test_a_traced_tensor_is_refused_even_after_a_plain_call(scaled):
-    x, leaf = torch.ones(3), torch.ones(3, requires_grad=True)
-    scaled(x, x)
-    with torch.no_grad():
-        scaled(x, leaf)
-    with pytest.raises(NotImplementedError, match="scaled: `weight` requires a gradient"):
-        scaled(x, leaf)
-    with pytest.raises(NotImplementedError, match="requires a gradient"):
-        scaled(x, x, out=leaf)
-    with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="`x` has a forward-mode tangent"):
-        scaled(forward_ad.make_dual(x, x), x)
-    with pytest.raises(NotImplementedError, match="transform"):
-        torch.func.vmap(scaled)(torch.ones(2, 3), torch.ones(2, 3))
-
-
 def test_tensors_that_kernels_cannot_read_are_refused(scaled):
     x = torch.ones(3)
-    with pytest.raises(TypeError, match="`weight` must be on the CPU or a CUDA device, but is on meta"):
+    with pytest.raises(TypeError, match="`weight` must be on cpu, as `x` is, but is on meta"):
         scaled(x, x.to("meta"))
     with pytest.raises(TypeError, match="`x` must be an ordinary dense tensor"):
         scaled(x.to_sparse(), x)
@@ -142,12 +126,3 @@ def test_jax_results_keep_the_memory_that_the_kernel_wrote(scaled, monkeypatch):
     x, weight = jax.device_put((np.ones((4, 5), "f"), np.ones(5, "f")), jax.devices("cpu")[0])
     monkeypatch.setattr(jax, "device_put", record)
     assert [scaled(x, weight).unsafe_buffer_pointer()] == addresses
-
-
-def test_jax_refuses_tracers_and_out(scaled):
-    x = jnp.ones(3)
-    for transform in (jax.jit, jax.jacrev):
-        with pytest.raises(NotImplementedError, match="scaled: `x` is a JAX tracer"):
-            transform(scaled)(x, x)
-    with pytest.raises(TypeError, match="`out` cannot be used with JAX arrays"):
-        scaled(x, x, out=jnp.zeros(3))

@@ -1,6 +1,7 @@
 """Finds what a call's arrays are: their framework, device, elements and layouts."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy
@@ -10,6 +11,7 @@ from .elements import ACCEPTED, arithmetic, name_of, promote, storage
 from .frameworks import NUMPY, Framework, framework_of, is_value
 from .host import host_device
 from .layout import Layout
+from .plan import Planner
 
 
 class Given(NamedTuple):
@@ -36,6 +38,26 @@ class Home(NamedTuple):
 
     def __str__(self) -> str:
         return f"a {self.framework.name} array on " + ("the CPU" if self.gpu is None else f"cuda:{self.gpu}")
+
+
+@contextmanager
+def naming_errors(planner: Planner) -> Iterator[None]:
+    """Begins the message of a caller's mistake with the op and the pass."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        error.args = (f"{planner.name}: {error}",)
+        raise
+
+
+def present_arguments(planner: Planner, arrays: Sequence[Any]) -> tuple[dict[str, Any], dict[str, str]]:
+    """The arrays that are not None, and the kind of each argument, by name."""
+    names, inputs = [each.name for each in planner.arguments], planner.signature.inputs
+    present = {name: array for name, array in zip(names, arrays, strict=True) if array is not None}
+    for array in inputs:
+        if not array.optional and array.name not in present:
+            raise TypeError(f"`{array.name}` is required, so it cannot be None")
+    return present, dict.fromkeys(names, "float") | {array.name: array.kind for array in inputs}
 
 
 def find_home(arrays: Mapping[str, Any]) -> Home:
@@ -70,20 +92,29 @@ def inspect_arguments(
         elif isinstance(array, numpy.generic):
             given[name] = _converted((), name_of(array.dtype), array.dtype, home)
         else:
-            values[name] = _checked_value(name, array, kinds[name])
+            values[name] = checked_value(name, array, kinds[name])
             continue
-        if (element := given[name].layout.element) not in (accepted := ACCEPTED[kinds[name]]):
-            expected = "of an integer type" if kinds[name] == "int" else " or ".join(accepted)
-            raise TypeError(f"`{name}` must be {expected}, but is {element}")
+        check_element(name, given[name].layout.element, kinds[name])
 
     promoted = promote([each.layout.element for each in given.values()], home.framework.default_float())
     for name, value in values.items():
-        element = {"float": arithmetic(promoted), "int": "int64", "bool": "bool"}[kinds[name]]
+        element = value_element(kinds[name], promoted)
         given[name] = _converted(value.shape, element, storage(element), home)
     return given, promoted
 
 
-def _checked_value(name: str, value: Any, kind: str) -> Any:
+def check_element(name: str, element: str, kind: str) -> None:
+    if element not in ACCEPTED[kind]:
+        expected = "of an integer type" if kind == "int" else " or ".join(ACCEPTED[kind])
+        raise TypeError(f"`{name}` must be {expected}, but is {element}")
+
+
+def value_element(kind: str, promoted: str) -> str:
+    """The element in which a kernel gets a number or a list."""
+    return {"float": arithmetic(promoted), "int": "int64", "bool": "bool"}[kind]
+
+
+def checked_value(name: str, value: Any, kind: str) -> Any:
     try:
         array = numpy.asarray(value)
     except ValueError:
@@ -98,6 +129,10 @@ def _converted(shape: tuple[int, ...], element: str, dtype: Any, home: Home) -> 
 
     def convert(value: Any) -> Any:
         array = numpy.array(value, dtype, order="C")
-        return array if home.gpu is None else device.library.asarray(array.view(storage(element)))
+        if home.gpu is None:
+            return array
+        array = array.view(storage(element))
+        # A number is passed to a kernel, since a CUDA graph cannot capture a copy from the host.
+        return device.library.asarray(array) if shape else device.library.full((), array[()])
 
     return Given(Layout.packed(shape, element), device.address, convert)

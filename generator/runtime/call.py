@@ -1,12 +1,13 @@
 """Builds the function that runs every call with the same shapes, strides, dtypes and attrs."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from itertools import combinations
 from operator import call as invoke
 from types import NoneType
 from typing import Any, NamedTuple
 
-from .arguments import Given, Home, find_home, inspect_arguments
+from .arguments import Given, find_home, inspect_arguments, present_arguments
 from .device import Device
 from .frameworks import Framework, framework_of
 from .layout import Layout, share_memory
@@ -26,8 +27,8 @@ class Call(NamedTuple):
     """It holds while `device` has these `settings`, or always if they are None."""
 
     execute: Execute
-    device: Device
-    settings: object
+    device: Device | None = None
+    settings: object = None
 
 
 def prepare_call(
@@ -35,19 +36,15 @@ def prepare_call(
 ) -> Call:
     signature, results = planner.signature, planner.description.results
     names = [operand.name for operand in planner.arguments]
-    present = {name: array for name, array in zip(names, arrays, strict=True) if array is not None}
-    for array in signature.inputs:
-        if not array.optional and array.name not in present:
-            raise TypeError(f"`{array.name}` is required, so it cannot be None")
+    present, kinds = present_arguments(planner, arrays)
     wanted = wanted_results(signature, planner.description, present.keys(), wrt)
     targets = () if out is None else out_results(planner.description, wanted, out)
     provided = {each.name: array for each, array in zip(targets, out or (), strict=True) if array is not None}
 
     home = find_home(present | {f"out[{name}]": array for name, array in provided.items()})
     framework, device = home.framework, home.device()
-    kinds = dict.fromkeys(names, "float") | {array.name: array.kind for array in signature.inputs}
     given, promoted = inspect_arguments(present, kinds, home)
-    outs = {name: _inspect_out(name, array, home) for name, array in provided.items()}
+    outs = {name: _inspect_out(name, array) for name, array in provided.items()}
     request = Request(
         {name: each.layout for name, each in given.items()},
         attributes,
@@ -56,7 +53,7 @@ def prepare_call(
         promoted,
         row_major=framework.adopt is not None,
     )
-    with device.activate(None if home.gpu is None else framework.stream(home.gpu)):
+    with nullcontext() if home.gpu is None else framework.activate(device, home.gpu):
         plan = planner.plan(request, device)
 
     inputs = [given.get(name) for name in names]
@@ -91,10 +88,8 @@ def _readers(
     return readers
 
 
-def _inspect_out(name: str, array: Any, home: Home) -> Given:
+def _inspect_out(name: str, array: Any) -> Given:
     kind: type = type(array)
-    if home.framework.adopt:
-        raise TypeError(f"`out` cannot be used with {home.framework.name} arrays, which are immutable")
     if not (framework := framework_of(kind)):
         raise TypeError(f"`out` for `{name}` must be an array, but is {kind.__name__}")
     if not framework.is_writable(array):
@@ -177,7 +172,7 @@ def _with_adoption(
 
 def _with_stream(inner: Execute, framework: Framework, gpu: int, device: Device) -> Execute:
     def execute(arrays: tuple[Any, ...], attributes: Sequence[Any], out: Any) -> tuple[Any, ...]:
-        with device.activate(framework.stream(gpu)):
+        with framework.activate(device, gpu):
             return inner(arrays, attributes, out)
 
     return execute

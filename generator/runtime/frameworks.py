@@ -2,15 +2,21 @@
 
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager
 from functools import cache, partial
 from operator import attrgetter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy
 
+from .device import Device
 from .elements import name_of
 from .layout import Layout, aligned_empty, host_address
+
+if TYPE_CHECKING:
+    from .call import Call
+    from .launcher import Launcher
 
 _LARGE_BYTES = 1 << 15
 
@@ -29,15 +35,21 @@ class Framework(ABC):
     # A framework whose arrays are immutable has this, to take over results that another has allocated.
     adopt: Callable[[Any, str, Any], Any] | None = None
 
+    def follow(
+        self, launcher: "Launcher", arrays: Sequence[Any], attributes: Sequence[Any], wrt: Any, out: Any
+    ) -> "Call | None":
+        """The call, if the framework's autograd or a transform must see it. The keys decide that, too."""
+        return None
+
     def check(self, name: str, array: Any) -> None:  # noqa: B027
         """Raises if a kernel cannot use the array. The other methods assume that it can."""
 
     def gpu(self, array: Any) -> int | None:
         return None
 
-    def stream(self, gpu: int) -> int | None:
-        """The handle of the current stream, where that is not CuPy's."""
-        return None
+    def activate(self, device: Device, gpu: int) -> AbstractContextManager[object]:
+        """Makes CuPy use the framework's current stream."""
+        return device.activate(None)
 
     def default_float(self) -> str:
         return "float64"
@@ -117,6 +129,10 @@ def framework_of(kind: type) -> Framework | None:
         from .jax_arrays import JAX
 
         return JAX
+    if _is_from(kind, "jax.experimental.buffer_callback", "Buffer"):
+        from .jax_buffers import BUFFERS
+
+        return BUFFERS
     return None
 
 

@@ -1,14 +1,16 @@
 """JAX's arrays. This module is imported when the first one arrives."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import Any
 
 import jax
 import numpy
 
+from .call import Call
 from .elements import name_of, storage
 from .frameworks import CUPY, Framework
+from .launcher import Launcher
 from .layout import Layout, aligned_empty
 
 
@@ -19,7 +21,7 @@ class Jax(Framework):
     def key(array: Any) -> Hashable:
         if isinstance(array, jax.core.Tracer):
             return "tracer"
-        return array.shape, array.dtype, array.sharding, jax.config.jax_enable_x64
+        return array.shape, array.dtype, array.sharding, array.weak_type, jax.config.jax_enable_x64
 
     @staticmethod
     def address(array: Any) -> int:
@@ -31,12 +33,22 @@ class Jax(Framework):
             return jax.device_put(result.view(element), *example.devices(), may_alias=True)
         return jax.dlpack.from_dlpack(result).view(element)
 
+    def follow(
+        self, launcher: Launcher, arrays: Sequence[Any], attributes: Sequence[Any], wrt: Any, out: Any
+    ) -> Call | None:
+        if out is not None:
+            raise TypeError("`out` cannot be used with JAX arrays, which are immutable")
+        declared = zip(launcher.planner.signature.attributes, attributes, strict=True)
+        if not any(map(_needs_primitive, arrays)) and not any(
+            isinstance(value, jax.core.Tracer) or (each.kind == "float" and isinstance(value, jax.Array))
+            for each, value in declared
+        ):
+            return None
+        from .jax_primitives import TRACING
+
+        return Call(lambda arrays, attributes, out: TRACING.call(launcher, arrays, attributes, wrt))
+
     def check(self, name: str, array: Any) -> None:
-        if isinstance(array, jax.core.Tracer):
-            raise NotImplementedError(
-                f"`{name}` is a JAX tracer, but generated ops do not work under `jit`, `grad` or `vmap` "
-                "yet: pass a concrete array and call `.bwd` or `.jvp` for derivatives"
-            )
         if [device.platform for device in array.devices()] not in (["cpu"], ["gpu"]):
             raise TypeError(f"`{name}` must be on one CPU or CUDA device, but is on {array.devices()}")
 
@@ -55,6 +67,12 @@ class Jax(Framework):
         if gpu is None:
             return partial(aligned_empty, layout, dtype)
         return CUPY.allocator(layout._replace(element=dtype.name), gpu)
+
+
+def _needs_primitive(array: Any) -> bool:
+    if isinstance(array, jax.core.Tracer):
+        return True
+    return isinstance(array, jax.Array) and (array.weak_type or len(array.devices()) > 1)
 
 
 JAX = Jax()

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 from .description import Signature
+from .launcher import Launcher
 
 # A NumPy, CuPy, PyTorch or JAX array. As an argument it may also be a number or a list.
 Tensor: TypeAlias = Any
@@ -14,6 +15,22 @@ class Op:
     """The base of a generated op's class, whose one instance has the op's name in its module."""
 
     _signature: ClassVar[Signature]
+
+    def __init_subclass__(cls) -> None:
+        launchers = {
+            each.planner.description.name: each for each in vars(cls).values() if isinstance(each, Launcher)
+        }
+        chain = [each for name, each in launchers.items() if name != "jvp"]
+        for launcher in launchers.values():
+            launcher.chain, launcher.jvp, launcher.module = chain, launchers.get("jvp"), cls.__module__
+
+    def register_with_pytorch(self) -> None:
+        """Defines the op's operators, as its first traced call would. `torch.export.load` needs them."""
+        from .pytorch_operators import operator_of
+
+        for launcher in vars(type(self)).values():
+            if isinstance(launcher, Launcher):
+                operator_of(launcher)
 
     def adjoint(
         self,

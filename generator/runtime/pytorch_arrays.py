@@ -2,18 +2,24 @@
 
 import ctypes
 import mmap
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any
 
+import numpy
 import torch
 from torch.autograd import forward_ad
+from torch.utils import _python_dispatch
 
+from .call import Call, prepare_call
+from .device import Device
 from .frameworks import Framework
+from .launcher import Launcher
 from .layout import Layout
 
 _HUGE_BYTES = 4 << 20
-_are_transforms_active = torch._C._are_functorch_transforms_active
+_are_transforms_active, _is_grad_enabled = torch._C._are_functorch_transforms_active, torch.is_grad_enabled
 
 
 class PyTorch(Framework):
@@ -22,36 +28,60 @@ class PyTorch(Framework):
 
     @staticmethod
     def key(tensor: Any) -> tuple[Any, ...]:
-        may_be_traced = tensor.requires_grad or forward_ad._current_level >= 0 or _are_transforms_active()
-        trace = may_be_traced and _trace(tensor)
         return (
             tensor.shape,
             tensor.stride(),
             tensor.dtype,
-            tensor.device,
+            tensor.is_cpu or tensor.device,
             tensor.is_neg(),
-            trace,
             type(tensor),
+            # `_is_followed` and the test for a transform or a mode, written out to save two calls.
+            (tensor.requires_grad and _is_grad_enabled()) or forward_ad._current_level >= 0,
+            _python_dispatch._is_in_torch_dispatch_mode or _are_transforms_active(),
         )
 
+    def follow(
+        self, launcher: Launcher, arrays: Sequence[Any], attributes: Sequence[Any], wrt: Any, out: Any
+    ) -> Call | None:
+        tensors = [each for each in (*arrays, *(out or ())) if isinstance(each, torch.Tensor)]
+        is_recorded = any(map(_is_followed, tensors))
+        if out is not None and is_recorded:
+            raise TypeError("`out` cannot be used under autograd: detach the tensors, or take the result")
+        # A node could not tell if a list or a NumPy array had changed before the backward pass.
+        is_mutable = is_recorded and any(isinstance(each, Sequence | numpy.ndarray) for each in arrays)
+        if is_mutable or any(map(_needs_dispatcher, tensors)):
+            from .pytorch_operators import dispatch
+
+            return Call(partial(dispatch, launcher, wrt))
+        if not is_recorded:
+            return None
+        from .pytorch_autograd import recorder
+
+        call, record = prepare_call(launcher.planner, arrays, attributes, wrt, None), recorder(launcher)
+        execute = call.execute
+        return call._replace(execute=lambda arrays, attributes, out: record(execute, attributes, *arrays))
+
     def check(self, name: str, tensor: Any) -> None:
-        if trace := _trace(tensor):
-            raise NotImplementedError(
-                f"`{name}` {trace}, but generated ops do not take part in autograd yet: pass "
-                f"`{name}.detach()` and call `.bwd` or `.jvp` for derivatives"
-            )
         if tensor.device.type not in ("cpu", "cuda"):
             raise TypeError(f"`{name}` must be on the CPU or a CUDA device, but is on {tensor.device}")
-        is_wrapper = type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
-        if is_wrapper or tensor.layout != torch.strided or tensor.is_nested:
-            found = type(tensor).__name__ if is_wrapper else "nested" if tensor.is_nested else tensor.layout
+        if tensor.layout != torch.strided or tensor.is_nested:
+            found = "nested" if tensor.is_nested else tensor.layout
             raise TypeError(f"`{name}` must be an ordinary dense tensor, but is {found}")
 
     def gpu(self, tensor: Any) -> int | None:
         return int(tensor.device.index) if tensor.is_cuda else None
 
-    def stream(self, gpu: int) -> int:
-        return int(torch.cuda.current_stream(gpu).cuda_stream)
+    @contextmanager
+    def activate(self, device: Device, gpu: int) -> Iterator[None]:
+        """Temporaries come from PyTorch's allocator, which keeps them for a captured graph's replays."""
+
+        def allocate(size: int) -> Any:
+            memory = _prototype("uint8", gpu).new_empty(size or 1)
+            return device.wrap(memory.data_ptr(), size or 1, memory).data
+
+        stream = torch.cuda.current_stream(gpu).cuda_stream
+        with device.activate(stream), device.library.cuda.using_allocator(allocate):
+            yield
 
     def layout(self, tensor: Any) -> Layout:
         if tensor.is_neg():
@@ -76,13 +106,19 @@ class PyTorch(Framework):
         return allocate
 
 
-def _trace(tensor: Any) -> str | bool:
-    """How PyTorch is following this tensor, or False."""
-    if tensor.requires_grad and torch.is_grad_enabled():
-        return "requires a gradient"
-    if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
-        return "is inside a `torch.func` transform"
-    return forward_ad.unpack_dual(tensor).tangent is not None and "has a forward-mode tangent"
+def _is_followed(tensor: Any) -> bool:
+    """Whether autograd may have to record a call on this tensor."""
+    return bool((tensor.requires_grad and _is_grad_enabled()) or forward_ad._current_level >= 0)
+
+
+def _needs_dispatcher(tensor: Any) -> bool:
+    return (
+        _python_dispatch._is_in_torch_dispatch_mode
+        or _are_transforms_active()
+        or torch.jit.is_tracing()
+        or tensor.is_meta
+        or type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+    )
 
 
 @cache
