@@ -4,7 +4,7 @@ from itertools import count
 from typing import Any
 from weakref import WeakValueDictionary
 
-INSTANCES: WeakValueDictionary[int, Any] = WeakValueDictionary()
+INSTANCES: WeakValueDictionary[str, Any] = WeakValueDictionary()
 _handles = count()
 
 
@@ -15,7 +15,7 @@ class Opaque:
     """
 
     def __init__(self) -> None:
-        self._handle = next(_handles)
+        self._handle = str(next(_handles))  # Dynamo would make an int symbolic
         INSTANCES[self._handle] = self
 
     def __init_subclass__(cls) -> None:

@@ -8,14 +8,14 @@ from torch.utils._pytree import tree_leaves
 from .opaque import INSTANCES
 
 
-def call_whole(handle: int, arguments: tuple[Any, ...]) -> Any:
+def call_whole(handle: str, arguments: tuple[Any, ...]) -> Any:
     if any(isinstance(leaf, torch.Tensor) for leaf in tree_leaves(arguments)):
         return _call(handle, arguments)
     # In a graph, NumPy arrays would become tensors.
     return _call_outside_graph(handle, arguments)
 
 
-def _call(handle: int, arguments: tuple[Any, ...]) -> Any:
+def _call(handle: str, arguments: tuple[Any, ...]) -> Any:
     return INSTANCES[handle](*arguments)
 
 
