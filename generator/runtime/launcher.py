@@ -55,7 +55,7 @@ class Launcher(Opaque):
         if out is not None and not isinstance(out, tuple | list):
             out = (out,)
         if _open_tapes() and not self._is_direct and needs_tape(arrays):
-            return _open_tapes()[-1].record(self, arrays, attributes, wrt, out)  # type: ignore[no-any-return]
+            return _open_tapes()[-1].record_pass(self, arrays, attributes, wrt, out)  # type: ignore[no-any-return]
         key = None
         try:
             parts = [wrt, out is None, *map(invoke, self._attribute_keys, attributes)]

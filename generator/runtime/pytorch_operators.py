@@ -14,6 +14,7 @@ from torch.autograd import forward_ad
 from .arguments import naming_errors
 from .attributes import checked
 from .binding import Shape
+from .description import Attribute
 from .launcher import Launcher
 from .pytorch_arrays import PYTORCH
 from .pytorch_autograd import recorder
@@ -55,14 +56,11 @@ class Operator:
 
     def __call__(self, arrays: Arrays, attributes: Sequence[Any], wrt: Any) -> Arrays:
         with naming_errors(self._launcher.planner):
-            pairs = zip(self._launcher.planner.signature.attributes, attributes, strict=True)
-            values = [None if value is None else checked(each, value, True) for each, value in pairs]
-        declared = self._launcher.planner.signature.attributes
-        fields = []
-        for position, holds_word in self._fields:
-            value = values[position] if isinstance(values[position], str) == holds_word else None
-            is_one_axis = declared[position].kind == "axis" and isinstance(value, int)
-            fields.append([value] if is_one_axis else value)
+            values = list(map(_schema_value, self._launcher.planner.signature.attributes, attributes))
+        fields = [
+            values[position] if isinstance(values[position], str) == holds_word else None
+            for position, holds_word in self._fields
+        ]
         return self._unpacked(self._overload(*arrays, *fields, None if wrt is None else " ".join(wrt)))
 
     def _read(self, arguments: Sequence[Any]) -> tuple[tuple[Any, ...], list[Any], tuple[str, ...] | None]:
@@ -143,6 +141,18 @@ class Operator:
                 None if each[0] is None else torch.stack(each)[:size] for each in zip(*steps, strict=True)
             ]
         return self._packed(results), self._packed([None if each is None else 0 for each in results])
+
+
+def _schema_value(attribute: Attribute, value: Any) -> Any:
+    """The dispatcher's own message for a wrong type would name neither the op nor the attr."""
+    if value is None:
+        return None
+    known = checked(attribute, value, True)
+    if isinstance(value, str):
+        return value
+    if attribute.kind == "ints":
+        return known[: attribute.length]
+    return [known] if attribute.kind == "axis" and not isinstance(known, tuple) else known
 
 
 def operator_of(launcher: Launcher) -> Operator:

@@ -30,7 +30,7 @@ def linear(function: Linear, adjoint: Linear, arrays: Sequence[Any]) -> Sequence
     """`function(arrays)`, recorded on the open tapes to any order.
 
     Both functions get plain arrays while no tape records, and their results may alias those. `adjoint` takes
-    a gradient per result, never None, and returns one per array.
+    a gradient per result, never None. It returns one per array, or None for an array that gives only a shape.
     """
     if tapes := OPEN_TAPES.get():
         return tapes[-1].record_linear(function, adjoint, arrays)  # type: ignore[no-any-return]

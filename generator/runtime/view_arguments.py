@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy
 
-from .arguments import _checked_value
+from .arguments import checked_value
 from .elements import ACCEPTED, promote
 from .frameworks import NUMPY, Framework, framework_of, is_value
 from .view_libraries import library_named
@@ -87,7 +87,7 @@ class Arguments:
     def _converted(self, label: str, value: Any, example: Any) -> Any:
         if isinstance(value, numpy.ndarray | numpy.generic):
             return self.library.convert(numpy.asarray(value), example)
-        array = _checked_value(label, value, "float").astype(float)
+        array = checked_value(label, value, "float").astype(float)
         return self.library.cast(self.promoted)(self.library.convert(array, example))
 
 
