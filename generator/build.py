@@ -1,7 +1,7 @@
 """The pipeline: read, differentiate, schedule, emit."""
 
 import sys
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 
@@ -42,10 +42,10 @@ def compile_modules(
     """Each module's own files. Nearly all the time goes to the passes, so they are what workers share."""
     with _deep_recursion():
         passes = [(path, op, each) for path in modules for op in modules[path].ops for each in _derive(op)]
-        emitted = results_in_order([partial(_compile_pass, op, program) for _, op, program in passes], jobs)
+        emitted = results_in_order([partial(_compile_pass, op, each) for _, op, each in passes], jobs)
         compiled: dict[ModulePath, dict[str, CompiledOp]] = {path: {} for path in modules}
-        for done, ((path, op, program), text) in enumerate(zip(passes, emitted, strict=True), 1):
-            compiled[path].setdefault(op.name, CompiledOp(op, [])).passes.append((program, text))
+        for done, ((path, op, programs), text) in enumerate(zip(passes, emitted, strict=True), 1):
+            compiled[path].setdefault(op.name, CompiledOp(op, [])).passes.append((programs[0], text))
             progress(done, len(passes), ".".join([*path, op.name]))
         return {path: _files_of(path, modules[path], list(ops.values())) for path, ops in compiled.items()}
 
@@ -66,14 +66,16 @@ def op_locations(module: Module) -> dict[str, Location]:
     return {member.name: member.location for member in members}
 
 
-def _derive(op: Op) -> list[Program]:
+def _derive(op: Op) -> list[tuple[Program, ...]]:
+    """For each pass, the program of each version of the op."""
     with _refusals_at(op.location):
-        return derive_passes(op)
+        return list(zip(*map(derive_passes, op.versions), strict=True))
 
 
-def _compile_pass(op: Op, program: Program) -> EmittedPass:
+def _compile_pass(op: Op, programs: Sequence[Program]) -> EmittedPass:
     with _refusals_at(op.location):
-        return emit_pass(op, program, list(schedule_pass(op, program)))
+        pairs = zip(op.versions, programs, strict=True)
+        return emit_pass([(*pair, list(schedule_pass(*pair))) for pair in pairs])
 
 
 def _files_of(path: ModulePath, module: Module, ops: list[CompiledOp]) -> Files:

@@ -164,12 +164,7 @@ NEVER_EVALUATED = [
     (helper("g(a): h(a)\n  h(a): ▸g(a)"), "`h` calls itself through `g`"),
 ]
 
-OP_CALLS = [
-    (spec("y = ▸g(x)") + "  g:\n", "`g` is an op, and calls of other ops are not supported yet"),
-    (spec("y[i] = ▸linalg.det(x[i])"), "calls of other ops are not supported yet"),
-]
-
-MISTAKES = [*YAML, *DECLARATIONS, *FORMULAS, *NEVER_EVALUATED, *OP_CALLS]
+MISTAKES = [*YAML, *DECLARATIONS, *FORMULAS, *NEVER_EVALUATED]
 
 
 @pytest.mark.parametrize(("marked", "cause"), MISTAKES, ids=[cause for _, cause in MISTAKES])

@@ -80,10 +80,8 @@ def _named_parameters(op: Op) -> list[str]:
 
 
 def _annotation(attribute: Attribute) -> str:
-    return (
-        _ANNOTATIONS.get(attribute.kind)
-        or f"_Literal[{', '.join(map(repr, attribute.parameters[0].choices))}]"
-    )
+    choices = attribute.choices and f"_Literal[{', '.join(map(repr, attribute.choices))}]"
+    return " | ".join(filter(None, [_ANNOTATIONS.get(attribute.kind), choices or None]))
 
 
 def _default(attribute: Attribute) -> str | None:

@@ -1,16 +1,20 @@
 """The literals with which a generated module describes its ops to the runtime."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from ..ir.nodes import BATCH, Argument, Constant, Node, Parameter
+from ..ir.logic import TRUE, all_of
+from ..ir.nodes import BATCH, Argument, Constant, Node, Parameter, walk
 from ..ir.program import Attribute, Op, Program, Quoted
+from ..runtime.axes import rank_size
 from ..schedule.estimates import inner_sizes, lane_extent, reduces_in_loop, work
 from ..schedule.loops import Contract, Kernel, Schedule, Write
 from ..schedule.plain_products import Terms, plain_products
 from .formulas import python_lambda, python_tuple, python_value
 
 _WIDTH = 110
+# One version of an op, its program for a pass, and that program's schedules.
+Version = tuple[Op, Program, Sequence[Schedule]]
 
 
 @dataclass(frozen=True)
@@ -47,16 +51,19 @@ def _tuple(items: Iterable[Group | str]) -> Group:
 def _quoted(quoted: Quoted) -> Group:
     value = quoted.value
     formula = f"lambda: {value!r}" if value is None or isinstance(value, str) else python_lambda(value)
-    return _record("Expression", repr(quoted.text), formula)
+    return _record("Expression", repr(quoted.text), formula, callee=quoted.callee and repr(quoted.callee))
 
 
 def _array(op: Op, array: Argument) -> Group:
     shape: list[Group | str] = []
     for axis in op.declarations[array.name]:
-        if isinstance(axis.value, Constant):
-            shape.append(python_value(axis.value))
+        if isinstance(axis.size, Constant):
+            shape.append(python_value(axis.size))
+        elif axis.size is Parameter.size(axis.text):
+            shape.append(repr(axis.text))
         else:
-            shape.append(repr(axis.text) if axis.value is Parameter.size(axis.text) else _quoted(axis))
+            shape.append(_quoted(Quoted(axis.text, axis.size)))
+    forms = tuple(axis.form for axis in op.declarations[array.name])
     return _record(
         "Array",
         repr(array.name),
@@ -65,6 +72,7 @@ def _array(op: Op, array: Argument) -> Group:
         _tuple(shape),
         differentiable=array in op.differentiable,
         optional=array.default is not None,
+        forms=any(form != "plain" for form in forms) and forms,
     )
 
 
@@ -74,13 +82,15 @@ def _attribute(attribute: Attribute) -> Group:
         repr(attribute.name),
         repr(attribute.kind),
         *([_quoted(attribute.default)] if attribute.default else []),
-        length=attribute.kind == "ints" and len(attribute.parameters),
-        choices=attribute.kind == "choice" and attribute.parameters[0].choices,
+        length=attribute.kind == "ints" and len(attribute.parameters) - bool(attribute.choices),
+        choices=attribute.choices,
         size=attribute.axis_size and repr(attribute.axis_size),
     )
 
 
 def describe_signature(op: Op) -> Group:
+    ranks = {Parameter.size(rank_size(array.name)) for array in op.forward.inputs}
+    required = walk(each.value for each in op.requires if isinstance(each.value, Node))
     return _record(
         "Signature",
         repr(op.name),
@@ -89,6 +99,7 @@ def describe_signature(op: Op) -> Group:
         _tuple(_array(op, result.array) for result in op.forward.results),
         _tuple(repr(size.name) for size in op.sizes),
         _tuple(map(_quoted, op.requires)),
+        reads_ranks=not ranks.isdisjoint(required),
     )
 
 
@@ -114,7 +125,7 @@ def _kernel(schedule: Schedule, kernel: Kernel) -> Group:
     )
 
 
-def _schedule(schedule: Schedule) -> Group:
+def _schedule(op: Op, schedule: Schedule) -> Group:
     buffers = [
         _record(
             "Buffer",
@@ -130,7 +141,8 @@ def _schedule(schedule: Schedule) -> Group:
     ]
     kernels = _tuple(_kernel(schedule, kernel) for kernel in schedule.kernels)
     sizes = tuple(size.name for size in inner_sizes(schedule.kernels))
-    applies = schedule.settings and python_lambda(schedule.applies)
+    condition = all_of([op.applies, schedule.applies])
+    applies = condition is not TRUE and python_lambda(condition)
     return _record(
         "Schedule", repr(schedule.kind), kernels, _tuple(buffers), applies=applies, inner_sizes=sizes
     )
@@ -140,7 +152,8 @@ def _terms(terms: Terms) -> tuple[object, ...]:
     return tuple(tuple((factor.array.name, factor.transposed) for factor in term) for term in terms)
 
 
-def describe_pass(program: Program, schedules: list[Schedule], stem: str, digest: str) -> Group:
+def describe_pass(versions: Sequence[Version], stem: str, digest: str) -> Group:
+    _, program, _ = versions[-1]  # whose checks begin with the places of the others'
     faults = (_record("Fault", f"_builtins.{c.fault.error}", repr(c.fault.message)) for c in program.checks)
     return _record(
         "Pass",
@@ -151,8 +164,8 @@ def describe_pass(program: Program, schedules: list[Schedule], stem: str, digest
             _record("Operand", repr(each.array.name), repr(each.like), of=each.of and repr(each.of))
             for each in program.results
         ),
-        _tuple(map(_schedule, schedules)),
+        _tuple(_schedule(op, schedule) for op, _, schedules in versions for schedule in schedules),
         _tuple(faults),
         digest=repr(digest),
-        products=tuple(map(_terms, plain_products(program))),
+        products=len(versions) == 1 and tuple(map(_terms, plain_products(program))),
     )

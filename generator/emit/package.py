@@ -3,18 +3,19 @@
 import hashlib
 import textwrap
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 import jinja2
 
+from ..ir.logic import TRUE
 from ..ir.program import Op, Program
 from ..ir.view import View
 from ..locations import RUNTIME, TEMPLATES
-from ..schedule.loops import Schedule
 from .bindings import Method, class_name, method_for
-from .description import Group, describe_pass, describe_signature
+from .description import Group, Version, describe_pass, describe_signature
+from .formulas import python_value
 from .kernels import print_schedule
 from .views import describe_view, describe_view_pass, view_method, view_passes
 
@@ -69,24 +70,31 @@ def _render(template: str, **values: object) -> str:
     return _environment().get_template(template).render(**values)
 
 
-def _sources(op: Op, program: Program, schedules: list[Schedule]) -> dict[str, str]:
+def _sources(versions: Sequence[Version]) -> dict[str, str]:
+    op, program, _ = versions[0]
     variant = [f"Input<{_DEFAULT_ELEMENTS[array.kind]}>" for array in (*program.incoming, *program.inputs)]
     variant += ["Output<real>"] * len(program.results)
     variant += [
         "false" if each.kind == "bool" else "0" for each in op.attributes if each.kind in ("bool", "choice")
     ]
-    texts = [print_schedule(op, program, schedule) for schedule in schedules]
+    texts = []
+    for version, its_program, schedules in versions:
+        when = f", for {python_value(version.applies)}" * (version.applies is not TRUE)
+        printed = (print_schedule(version, its_program, schedule) for schedule in schedules)
+        texts += [replace(text, label=text.label + when) for text in printed]
     return {
         suffix: _render(template, op=op, program=program, variant=", ".join(variant), schedules=texts)
         for suffix, template in _TARGETS.items()
     }
 
 
-def emit_pass(op: Op, program: Program, schedules: list[Schedule]) -> EmittedPass:
-    stem, sources = f"{op.name}.{program.name}", _sources(op, program, schedules)
+def emit_pass(versions: Sequence[Version]) -> EmittedPass:
+    """One pass of all the versions of an op."""
+    op, program, _ = versions[0]
+    stem, sources = f"{op.name}.{program.name}", _sources(versions)
     digest = hashlib.sha256("".join(sources.values()).encode()).hexdigest()[:16]
     files = {f"{stem}.{suffix}": text for suffix, text in sources.items()}
-    return EmittedPass(files, describe_pass(program, schedules, stem, digest).lines(" " * 8))
+    return EmittedPass(files, describe_pass(versions, stem, digest).lines(" " * 8))
 
 
 def module_files(

@@ -1,10 +1,13 @@
 """A pass, and the op that it belongs to."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from ..errors import Location
-from .nodes import BATCH, Argument, Node, Parameter
+from ..runtime.description import Form
+from .logic import TRUE
+from .nodes import Argument, Node, Parameter
 from .view import View
 
 
@@ -66,24 +69,48 @@ class Program:
 
 @dataclass(frozen=True)
 class Quoted:
-    """An expression of sizes and attrs, with the spec's text for it."""
+    """An expression of sizes and attrs, with the spec's text for it. That may be the spec of a `callee`."""
 
     text: str
     value: Node | tuple[Node, ...] | str | None
+    callee: str = ""
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A declared axis. `text` is that of its size, without the marks of its form."""
+
+    text: str
+    size: Node
+    form: Form = "plain"
 
 
 @dataclass(frozen=True)
 class Attribute:
+    """An `ints` attr with `choices` has one more parameter: 0, or the choice counted from 1."""
+
     name: str
     kind: Literal["float", "int", "bool", "ints", "choice", "axis"]
     parameters: tuple[Parameter, ...]
     default: Quoted | None = None
     axis_size: str = ""
+    choices: tuple[str, ...] = ()
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        """What each value of the last parameter stands for. Empty text stands for integers."""
+        return ("", *self.choices) if self.kind == "ints" and self.choices else self.choices
 
 
 @dataclass(frozen=True)
 class Op:
-    """`declarations` holds each input's and output's shape as written, without the batch axes."""
+    """`declarations` holds each input's and output's shape as written, without the batch axes.
+
+    `along_axis` names those whose one declared axis an `axis` attr places.
+
+    An op that requires `N in (2, 3)` has a version for each value, whose program takes `N` as a constant and
+    serves the calls to which it `applies`. The op is its own first version, and holds the `others`.
+    """
 
     name: str
     doc: str
@@ -92,26 +119,24 @@ class Op:
     order: int
     forward: Program
     differentiable: tuple[Argument, ...]
-    declarations: dict[str, tuple[Quoted, ...]]
+    declarations: dict[str, tuple[Axis, ...]]
     sizes: tuple[Parameter, ...]
     attributes: tuple[Attribute, ...] = ()
     requires: tuple[Quoted, ...] = ()
+    along_axis: frozenset[str] = frozenset()
+    applies: Node = TRUE
+    others: tuple["Op", ...] = ()
 
     @property
-    def along_axis(self) -> frozenset[str]:
-        """The inputs and outputs whose one declared axis an `axis` attr places."""
-        sizes = [Parameter.size(each.axis_size) for each in self.attributes if each.kind == "axis"]
-        inputs = [
-            array for array in self.forward.inputs if array.indices and array.indices[-1].extent in sizes
-        ]
-        outputs = [result.array for result in self.forward.results] if sizes else []
-        return frozenset(
-            array.name for array in (*inputs, *outputs) if len(array.indices) == 2 and BATCH in array.indices
-        )
+    def versions(self) -> tuple["Op", ...]:
+        return (self, *self.others)
 
 
 @dataclass(frozen=True)
 class Module:
+    """`library_files` are the specs of `adjgen.ops` that were opened to find the ops that it calls."""
+
     doc: str
     ops: tuple[Op, ...]
     views: tuple[View, ...] = ()
+    library_files: frozenset[Path] = frozenset()

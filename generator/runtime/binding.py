@@ -1,12 +1,14 @@
-"""Finds a call's sizes, attrs and batch from its shapes, and checks them against the signature."""
+"""Finds a call's sizes, attrs and batch from its shapes, and checks them against the signature.
+
+An extent may be a symbol that PyTorch is tracing, so none is hashed, converted or printed but for an error.
+"""
 
 from collections.abc import Mapping, Sequence
 from math import prod
 from typing import Any, NamedTuple
 
-import numpy
-
 from .attributes import checked
+from .axes import Axes, Groups, declaration, own_size, rank_size, takes_several_axes
 from .description import Array, Attribute, Expression, Formula, Operand, Signature
 
 Shape = tuple[int, ...]
@@ -32,15 +34,20 @@ def deciding_names(signature: Signature) -> set[str]:
 
 
 class Bound(NamedTuple):
-    """An input or output at one call. `declared` lists the axes of `shape` that are not batch axes.
+    """An input or output at one call.
 
-    If the array is `steered` by an `axis` attr, those are the axes that the caller chose.
+    If the array is `steered` by an `axis` attr, its one group holds the axes that the caller chose.
     """
 
     shape: Shape
-    declared: tuple[int, ...]
+    groups: Groups
     batched: bool
     steered: bool
+
+    @property
+    def declared(self) -> tuple[int, ...]:
+        """The axes that are not batch axes."""
+        return sum(self.groups, ())
 
     def batch_axes(self) -> list[int]:
         return [axis for axis in range(len(self.shape)) if axis not in self.declared]
@@ -49,8 +56,7 @@ class Bound(NamedTuple):
         return tuple([self.shape[axis] for axis in self.batch_axes()])
 
     def sizes(self) -> Shape:
-        extents = tuple([self.shape[axis] for axis in self.declared])
-        return (prod(extents),) if self.steered else extents
+        return tuple([prod([self.shape[axis] for axis in group]) for group in self.groups])
 
 
 class Binding:
@@ -70,15 +76,23 @@ class Binding:
         self._shapes = shapes
         self._unchecked = list(signature.requires)
         self._origins: dict[str, str] = {}
-        self._several_axes = all(len(output.shape) != 1 for output in signature.outputs)
+        self._several_axes = takes_several_axes(signature.outputs)
 
         self._take_attributes(attributes)
         given = [(array.name, array) for array in signature.inputs if array.name in shapes]
         gradients = [operand for operand in incoming if operand.name in shapes]
         omitted = {array.name: array for array in signature.inputs if array.name not in shapes}
         given += [(each.name, omitted.pop(each.like)) for each in gradients if each.like in omitted]
+        steering = next((each for each in signature.attributes if each.kind == "axis"), None)
+        self._axes = Axes(
+            [(array, shapes[name]) for name, array in given],
+            signature.outputs,
+            steering,
+            self.values[steering.name] if steering else None,
+        )
         for name, array in given:
             self.arrays[array.name] = self._bind(name, array)
+        self._bind_broadcast_sizes()
         self._bind_remaining_sizes(gradients)
         self._take_defaults()
         for name, array in given:
@@ -121,23 +135,38 @@ class Binding:
             if all(name in self.values for name in parameters(condition.evaluate)):
                 self._unchecked.remove(condition)
                 if not self._value(condition):
-                    raise ValueError(f"`{condition.text}` is required, but {self._explain(condition)}")
+                    by = f" by `{condition.callee}`" if condition.callee else ""
+                    raise ValueError(f"`{condition.text}` is required{by}, but {self._explain(condition)}")
 
     def _bind(self, name: str, array: Array) -> Bound:
         """Finds an array's declared axes, and takes from them the sizes that are still unknown."""
         shape = self._shapes[name]
-        if attribute := self._steering(array):
-            bound = Bound(shape, self._chosen_axes(attribute, name, len(shape)), True, True)
-        elif len(shape) == len(array.shape) or (array.batched and len(shape) > len(array.shape)):
-            bound = Bound(
-                shape, tuple(range(len(shape) - len(array.shape), len(shape))), array.batched, False
-            )
-        else:
-            raise ValueError(f"`{name}` must have shape {_declaration(array)}, but has shape {shape}")
-        for size, extent in zip(array.shape, bound.sizes(), strict=True):
-            if isinstance(size, str) and size not in self.values:
+        groups = self._axes.groups(name, array, shape)
+        if groups is None:
+            raise ValueError(f"`{name}` must have shape {declaration(array)}, but has shape {shape}")
+        bound = Bound(shape, groups, array.batched, self._axes.steers(array))
+        for (size, form), extent in zip(array.axes, bound.sizes(), strict=True):
+            if isinstance(size, str) and size not in self.values and form != "broadcast":
                 self.values[size], self._origins[size] = extent, name
+        if self._signature.reads_ranks:
+            self.values[rank_size(array.name)] = len(shape)
         return bound
+
+    def _bind_broadcast_sizes(self) -> None:
+        """A size that no other axis gives is the first extent that is not 1."""
+        fixed = set(self.values)
+        for array in self._signature.inputs:
+            bound = self.arrays.get(array.name)
+            for axis, (size, form) in enumerate(array.axes):
+                if form == "broadcast":
+                    self.values[own_size(array.name, axis)] = extent = bound.sizes()[axis] if bound else 1
+                    if (
+                        bound
+                        and isinstance(size, str)
+                        and size not in fixed
+                        and self.values.get(size, 1) == 1
+                    ):
+                        self.values[size], self._origins[size] = extent, array.name
 
     def _bind_remaining_sizes(self, gradients: Sequence[Operand]) -> None:
         for size in self._signature.sizes:
@@ -152,26 +181,32 @@ class Binding:
                 raise ValueError(f"the size {size} is unknown without {names}, which was omitted")
 
     def _check_sizes(self, name: str, array: Array) -> None:
-        for size, extent in zip(array.shape, self.arrays[array.name].sizes(), strict=True):
-            if extent != (expected := self._value(size)):
-                if isinstance(size, Expression):
-                    reason = f" with {size.text} = {expected} ({self._explain(size)})"
-                else:
-                    reason = f" with {self._quote(size)}" if isinstance(size, str) else ""
-                raise ValueError(
-                    f"`{name}` must have shape {_declaration(array)}{reason}, "
-                    f"but has shape {self._shapes[name]}"
-                )
+        bound = self.arrays[array.name]
+        for (size, form), group, extent in zip(array.axes, bound.groups, bound.sizes(), strict=True):
+            expected = self._value(size)
+            if form == "several" and tuple(bound.shape[axis] for axis in group) != self._axes.spans[size]:
+                reason = f" with *{size} = {self._axes.spans[size]}"
+            elif extent == expected or (form == "broadcast" and extent == 1):
+                continue
+            elif isinstance(size, Expression):
+                reason = f" with {size.text} = {expected} ({self._explain(size)})"
+            else:
+                reason = f" with {self._quote(size)}" if isinstance(size, str) else ""
+            raise ValueError(
+                f"`{name}` must have shape {declaration(array)}{reason}, but has shape {bound.shape}"
+            )
 
     def _broadcast(self, given: Sequence[tuple[str, Array]]) -> Shape:
         batches = {name: self.arrays[array.name].batch() for name, array in given if array.batched}
-        if len(distinct := set(batches.values())) == 1:
-            return distinct.pop()
-        try:
-            return numpy.broadcast_shapes(*distinct)
-        except ValueError:
-            found = " and ".join(f"`{name}` has {batch}" for name, batch in batches.items())
-            raise ValueError(f"batch axes must broadcast against each other, but {found}") from None
+        extents = [1] * max(map(len, batches.values()), default=0)
+        for batch in batches.values():
+            for axis, extent in enumerate(batch, len(extents) - len(batch)):
+                if extents[axis] == 1:
+                    extents[axis] = extent
+                elif extent != 1 and extent != extents[axis]:
+                    found = " and ".join(f"`{name}` has {each}" for name, each in batches.items())
+                    raise ValueError(f"batch axes must broadcast against each other, but {found}")
+        return tuple(extents)
 
     def _output(self, output: Array) -> Bound:
         sizes = tuple([self._value(size) for size in output.shape])
@@ -181,35 +216,9 @@ class Binding:
                     f"a size of `{output.name}` must not be negative, "
                     f"but {size.text} = {extent} ({self._explain(size)})"
                 )
-        batch = self.batch if output.batched else ()
-        if attribute := self._steering(output):
-            if sizes == (1,) and not batch and not any(bound.shape for bound in self.arrays.values()):
-                return Bound((), (), True, True)  # a scalar stays one, as in PyTorch's softmax
-            (axis,) = self._chosen_axes(attribute, output.name, len(batch) + 1)
-            return Bound(batch[:axis] + sizes + batch[axis:], (axis,), True, True)
-        return Bound(batch + sizes, tuple(range(len(batch), len(batch + sizes))), output.batched, False)
-
-    def _steering(self, array: Array) -> Attribute | None:
-        """The `axis` attr, if any, that says where this array's one declared axis is."""
-        if not array.batched or len(array.shape) != 1:
-            return None
-        axes = [attribute for attribute in self._signature.attributes if attribute.kind == "axis"]
-        matching = [attribute for attribute in axes if attribute.size == array.shape[0]]
-        return next(iter(matching or (axes if array in self._signature.outputs else ())), None)
-
-    def _chosen_axes(self, attribute: Attribute, name: str, rank: int) -> tuple[int, ...]:
-        value = self.values[attribute.name]
-        if value is None or (rank == 0 and value in (0, -1, (0,), (-1,))):
-            return tuple(range(rank))
-        axes = value if isinstance(value, tuple) else (value,)
-        if not all(-rank <= axis < rank for axis in axes):
-            raise ValueError(
-                f"`{attribute.name}` must be from {-max(rank, 1)} to {max(rank, 1) - 1}, "
-                f"since `{name}` has {rank} axes, but is {value}"
-            )
-        if len(chosen := {axis % rank for axis in axes}) < len(axes):
-            raise ValueError(f"`{attribute.name}` must name each axis once, but is {value}")
-        return tuple(sorted(chosen))
+        is_steered = self._axes.steers(output)
+        shape, groups = self._axes.output(output, self.batch, sizes, is_steered and sizes == (1,))
+        return Bound(shape, groups, output.batched, is_steered)
 
     def _value(self, size: int | str | Expression) -> Any:
         if not isinstance(size, Expression):
@@ -223,10 +232,6 @@ class Binding:
         return ", ".join(map(self._quote, parameters(expression.evaluate))) or "it is constant"
 
     def _quote(self, name: str) -> str:
+        ranks = {rank_size(array.name): f"{array.name}.ndim" for array in self._signature.inputs}
         origin = f" from `{self._origins[name]}`" if name in self._origins else ""
-        return f"{name} = {self.values[name]!r}{origin}"
-
-
-def _declaration(array: Array) -> str:
-    sizes = [size.text if isinstance(size, Expression) else str(size) for size in array.shape]
-    return "[" + ", ".join(["..."] * array.batched + sizes) + "]"
+        return f"{ranks.get(name, name)} = {self.values[name]!r}{origin}"

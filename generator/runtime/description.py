@@ -8,17 +8,26 @@ from typing import Any, Literal, NamedTuple
 Formula = Callable[..., Any]
 # An argument's name, and whether it is transposed.
 Factor = tuple[str, bool]
+# How an axis is declared: `N`, `N?`, `*N` or `N or 1`.
+Form = Literal["plain", "optional", "several", "broadcast"]
 
 
 class Expression(NamedTuple):
-    """A formula with the spec's text for it, which error messages quote."""
+    """A formula with the spec's text for it, which error messages quote.
+
+    A condition that comes from an op that the formula calls names that `callee`.
+    """
 
     text: str
     evaluate: Formula
+    callee: str = ""
 
 
 class Array(NamedTuple):
-    """An input or output. In `shape`, which has no batch axes, a `str` is a size bound by the call."""
+    """An input or output. In `shape`, which has no batch axes, a `str` is a size bound by the call.
+
+    `forms` is empty if every axis is plain.
+    """
 
     name: str
     kind: Literal["float", "int", "bool"]
@@ -26,10 +35,15 @@ class Array(NamedTuple):
     shape: tuple[int | str | Expression, ...]
     differentiable: bool = False
     optional: bool = False
+    forms: tuple[Form, ...] = ()
+
+    @property
+    def axes(self) -> list[tuple[int | str | Expression, Form]]:
+        return [(size, self.forms[axis] if self.forms else "plain") for axis, size in enumerate(self.shape)]
 
 
 class Attribute(NamedTuple):
-    """A call-time value. `length` belongs to `ints`, `choices` to `choice` and `size` to `axis`."""
+    """A call-time value. `length` belongs to `ints`, `choices` to `choice` and `ints`, `size` to `axis`."""
 
     name: str
     kind: Literal["float", "int", "bool", "ints", "choice", "axis"]
@@ -48,6 +62,12 @@ class Signature(NamedTuple):
     outputs: tuple[Array, ...]
     sizes: tuple[str, ...]
     requires: tuple[Expression, ...] = ()
+    reads_ranks: bool = False  # whether a condition uses `ndim`
+
+    @property
+    def minds_ranks(self) -> bool:
+        """Whether one more leading axis may be anything other than one more batch axis."""
+        return self.reads_ranks or any(array.forms for array in self.inputs)
 
 
 class Operand(NamedTuple):
@@ -109,7 +129,7 @@ class Schedule(NamedTuple):
     for calls where `rows` has too few to fill the device. `columns` exists for ops with an `axis` attr: the
     inner batch axis has stride one, and the chosen axis any stride. `stripes` has that layout too, but goes
     through many columns row by row, which suits a processor that lives on its caches. `applies` says which
-    values of the `bool` and choice attrs it serves. `inner_sizes` are those that bound inner loops.
+    values of the attrs and sizes it serves. `inner_sizes` are those that bound inner loops.
     """
 
     kind: Literal["rows", "split", "columns", "stripes"]

@@ -1,6 +1,7 @@
 """Orders a call's axes as its largest operand has them in memory, like NumPy's `order="K"`."""
 
 from collections.abc import Sequence
+from itertools import chain, cycle
 from math import prod
 
 from .binding import Bound, Shape
@@ -34,7 +35,9 @@ class Ordering:
         for axis, stride in zip(reversed(bound.batch_axes()), reversed(self._batch_strides), strict=False):
             strides[axis] = stride
         if bound.steered:
-            for axis, stride in zip(bound.declared, self._chosen_strides, strict=False):
+            chosen = self._chosen_strides
+            # Axes that stand for fewer chosen ones share their place.
+            for axis, stride in zip(bound.declared, chain(chosen, cycle(chosen[-1:])), strict=False):
                 strides[axis] = stride
         return Layout.packed(bound.shape, element, _slowest_first(strides))
 

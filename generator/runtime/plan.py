@@ -26,7 +26,7 @@ class Request(NamedTuple):
 
     `given` has the layout of each input and incoming gradient that is present, and `out` that of each
     result that the caller provides. `promoted` is the outputs' element. With `row_major`, the other
-    results do not follow the order of the inputs' axes.
+    results do not follow the order of the inputs' axes. Without `uses_library`, no product goes to BLAS.
     """
 
     given: Mapping[str, Layout]
@@ -35,6 +35,7 @@ class Request(NamedTuple):
     out: Mapping[str, Layout]
     promoted: str
     row_major: bool = False
+    uses_library: bool = True
 
 
 class Plan(NamedTuple):
@@ -84,7 +85,8 @@ class Planner:
         }
 
         layouts = given | results
-        if run := library_run(self.description, self.arguments + self.description.results, layouts, device):
+        may_use_library = request.uses_library and self.description.products
+        if may_use_library and (run := self._library_run(binding, layouts, device)):
             return Plan(run, results, 0, None)
 
         schedules = {each.kind: each for each in self.description.schedules if evaluate(each.applies, values)}
@@ -129,6 +131,20 @@ class Planner:
         if stages := {position: slot.stage for position, slot in enumerate(slots) if slot.stage}:
             run = with_stages(run, stages, device)
         return Plan(run, results, steps.workspace_bytes, settings)
+
+    def _library_run(self, binding: Binding, layouts: Mapping[Operand, Layout], device: Device) -> Run | None:
+        matrices = {}
+        for operand, layout in layouts.items():
+            bound, axes = binding.arrays[operand.like], layout.axes()
+            if any(len(group) > 1 for group in bound.groups):
+                return None
+            # A vector becomes one row or column.
+            declared = [axes[group[0]] if group else (1, layout.bytes) for group in bound.groups]
+            axes = [axes[axis] for axis in bound.batch_axes()] + declared
+            matrices[operand] = layout._replace(
+                shape=tuple(extent for extent, _ in axes), strides=tuple(stride for _, stride in axes)
+            )
+        return library_run(self.description, self.arguments + self.description.results, matrices, device)
 
     def _runner(self, steps: Steps, macros: Mapping[str, object], device: Device) -> Runner:
         if not steps.steps:

@@ -11,7 +11,7 @@ from ..errors import SpecError, counted
 from ..ir.algebra import add, convert, integer, widest
 from ..ir.binding import load, positions
 from ..ir.linear import Linear
-from ..ir.nodes import BATCH, Constant, Index, Kind, Load, Node, State
+from ..ir.nodes import BATCH, Constant, Index, Kind, Load, Node, State, in_order
 from ..ir.program import Piece
 from .checks import Demand
 from .expressions import MOST_OPERATIONS, Evaluator
@@ -48,12 +48,13 @@ class Part:
 
 
 class Array:
-    """Each unrolled position is evaluated when first read. `arguments` are the axes of the op's arrays."""
+    """Each unrolled position is evaluated when first read."""
 
-    def __init__(self, parts: Sequence[Part], guess: Guess, arguments: Sequence[tuple[Index, ...]]) -> None:
+    def __init__(self, parts: Sequence[Part], guess: Guess) -> None:
         self.parts, self.guess = parts, guess
         self.name, shape = parts[0].statement.name, parts[0].ranges.shape
-        self.batch = [BATCH] if any(BATCH in indices for indices in arguments) else []
+        arguments, outer = parts[0].evaluator.shared.arguments, parts[0].evaluator.caller.indices
+        self.batch = in_order(outer | {BATCH} if any(BATCH in indices for indices in arguments) else outer)
         subscripted = len(parts[0].statement.subscripts)
         for part in parts:
             if len(part.statement.subscripts) != subscripted:
@@ -64,13 +65,18 @@ class Array:
             short = set()
         self.cells = Cells(self.name, shape, (), self._stored, arguments)
         self.states: dict[Position, State] = {}
-        self._unroll(short | set(range(subscripted, len(shape))))
+        is_listed = not all(part.evaluator.takes_arrays for part in parts)
+        self._unroll(short | set(range(subscripted, len(shape)) if is_listed else ()))
 
     def _unroll(self, more: set[int]) -> None:
         self.guess.unrolled |= more
         axes: list[Index | None] = []
         for axis, extent in enumerate(self.cells.shape):
-            axes.append(None if axis in self.guess.unrolled else Index.unused(extent, filter(None, axes)))
+            axes.append(
+                None
+                if axis in self.guess.unrolled
+                else Index.unused(extent, [*self.batch, *filter(None, axes)])
+            )
         self.cells.axes = tuple(axes)
         self.copies = math.prod(extent.detail for extent in self.cells.unrolled_shape)
         if self.copies > MOST_OPERATIONS:
@@ -86,6 +92,8 @@ class Array:
                 return
             except NotStaticError as request:
                 asked = {axis for axis, index in enumerate(self.cells.axes) if index in request.indices}
+                if not asked and not request.indices.isdisjoint(self.parts[0].evaluator.caller.indices):
+                    raise
                 if not asked:
                     message = "this statement needs an index at build time, which its range does not allow"
                     raise self.parts[0].error(message) from None
@@ -128,7 +136,7 @@ class Array:
         for name, index in indices.items():
             if isinstance(index, Index):
                 part.evaluator.shared.names.setdefault(index, name)
-        return part.evaluator.binding(indices, self.copies).evaluate(part.statement.element(subscripts))
+        return part.statement.element(part.evaluator.binding(indices, self.copies), subscripts)
 
     def _scattered(self, position: Position) -> Node:
         totals: list[Node] = [integer(0)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ..errors import counted, suggestion
@@ -14,20 +15,21 @@ from .syntax import Source
 from .unrolling import NotStaticError, is_static
 
 if TYPE_CHECKING:
-    from .expressions import Evaluator, Shared
+    from .expressions import Evaluator
+    from .files import File
 
 
-def is_function(shared: Shared, name: str) -> bool:
-    return name in shared.helpers or name in FUNCTIONS or name in REDUCTIONS or name == "where"
+def is_function(file: File, name: str) -> bool:
+    return name in file.helpers or name in FUNCTIONS or name in REDUCTIONS or name == "where"
 
 
-def check_calls(shared: Shared, source: Source, root: ast.AST) -> None:
+def check_calls(file: File, source: Source, root: ast.AST) -> None:
     """Goes by the text alone, so it covers what is never evaluated. `evaluate_call` relies on it."""
     ranges = [node.iter for node in ast.walk(root) if isinstance(node, ast.comprehension)]
     for node in ast.walk(root):
-        if isinstance(node, ast.Call):
+        if isinstance(node, ast.Call) and not file.callee(source, node):
             is_range = node in ranges and getattr(node.func, "id", "") == "range"
-            if problem := _range_problem(node) if is_range else _call_problem(shared, node):
+            if problem := _range_problem(node) if is_range else _call_problem(file, node):
                 raise source.error(node, problem)
 
 
@@ -36,16 +38,16 @@ def _range_problem(node: ast.Call) -> str | None:
     return None if is_plain else "`range` takes 1 to 3 arguments, without keywords"
 
 
-def _call_problem(shared: Shared, node: ast.Call) -> str | None:
+def _call_problem(file: File, node: ast.Call) -> str | None:
     name = ast.unparse(node.func)
-    if not is_function(shared, name):
-        return _unknown_function(shared, node.func)
+    if not is_function(file, name):
+        return _unknown_function(file, node.func)
     if node.keywords:
         return f"`{name}` takes no keyword arguments"
     if _is_reduction(name, node):
         return None
-    if name in shared.helpers:
-        arity: int | None = len(shared.helpers[name].parameters)
+    if name in file.helpers:
+        arity: int | None = len(file.helpers[name].parameters)
     elif name in FUNCTIONS or name == "where":
         arity = FUNCTIONS[name].arity if name in FUNCTIONS else 3
     else:
@@ -56,13 +58,11 @@ def _call_problem(shared: Shared, node: ast.Call) -> str | None:
     return f"`{name}` takes {needed} but has {len(node.args)}"
 
 
-def _unknown_function(shared: Shared, function: ast.expr) -> str:
-    name, known = ast.unparse(function), [*FUNCTIONS, *REDUCTIONS, *shared.helpers, "where"]
-    if name in shared.ops:
-        return f"`{name}` is an op, and calls of other ops are not supported yet; write its formula here"
+def _unknown_function(file: File, function: ast.expr) -> str:
+    name, known = ast.unparse(function), [*FUNCTIONS, *REDUCTIONS, *file.helpers, "where", *file.ops]
     if isinstance(function, ast.Attribute):
         hint = suggestion(function.attr, known)
-        return f"`{name}` is not a built-in function, and calls of other ops are not supported yet{hint}"
+        return f"`{ast.unparse(function.value)}` is not a module of `adjgen.ops`{hint}"
     if name == "range":
         return "`range` belongs after `in`, as in `sum(x[k] for k in range(1, K))`"
     return f"unknown function `{name}`{suggestion(name, known)}"
@@ -78,7 +78,7 @@ def evaluate_call(evaluator: Evaluator, node: ast.Call) -> Node:
     if _is_reduction(name, node):
         assert isinstance(arguments[0], ast.GeneratorExp)
         return REDUCTIONS[name](read_generator(evaluator, arguments[0]))
-    if name in evaluator.shared.helpers:
+    if name in evaluator.file.helpers:
         return _inline(evaluator, name, tuple(map(evaluator.evaluate, arguments)))
     if name == "where":
         return evaluator.branch(*arguments)
@@ -107,9 +107,13 @@ def _static(evaluator: Evaluator, function: str, node: ast.expr, limits: tuple[i
 
 
 def _inline(evaluator: Evaluator, name: str, arguments: tuple[Node, ...]) -> Node:
-    results, helper = evaluator.shared.helper_results, evaluator.shared.helpers[name]
-    if (name, arguments) not in results:
-        inside = evaluator.shared.evaluator(helper.source)
+    results, helper = evaluator.shared.helper_results, evaluator.file.helpers[name]
+    if (helper, arguments) not in results:
+        inside = replace(
+            evaluator.file.evaluator(evaluator.shared, helper.source),
+            caller=replace(evaluator.caller, indices=frozenset()),
+            takes_arrays=evaluator.file.calls_an_op(helper.source, helper.body),
+        )
         parameters = dict(zip(helper.parameters, arguments, strict=True))
-        results[name, arguments] = inside.binding(parameters, evaluator.copies).evaluate(helper.body)
-    return results[name, arguments]
+        results[helper, arguments] = inside.binding(parameters, evaluator.copies).evaluate(helper.body)
+    return results[helper, arguments]

@@ -33,7 +33,8 @@ def without_checks(node: Node) -> Node:
     return unmarked([node])[0]
 
 
-def collect_checks(demands: Sequence[Demand]) -> tuple[Check, ...]:
+def collect_checks(demands: Sequence[Demand], *, may_be_skipped: bool = False) -> tuple[Check, ...]:
+    """Demands that `may_be_skipped` lie inside branches unknown here, so no fault of theirs is certain."""
     needed: dict[Node, list[Node]] = defaultdict(list)
 
     def demand(node: Node, condition: Node, space: frozenset[Index]) -> None:
@@ -60,7 +61,7 @@ def collect_checks(demands: Sequence[Demand]) -> tuple[Check, ...]:
         elif is_call(node, "checked"):
             fault, location = node.detail[1]
             holds = without_checks(node.operands[1])
-            if _is_unconditional(condition) and _fails_at_an_end(holds):
+            if not may_be_skipped and _is_unconditional(condition) and _fails_at_an_end(holds):
                 raise SpecError(location, fault.message)
             failure = all_of([condition, negation(holds)])
             failure = all_of([failure, nonempty(node.free - failure.free)])

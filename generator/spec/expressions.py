@@ -4,25 +4,34 @@ from __future__ import annotations
 
 import ast
 import math
-from collections import ChainMap
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import mpmath
 
 from ..errors import Location, SpecError, counted, suggestion
 from ..ir.algebra import checked, convert, in_range, integer, real, select
+from ..ir.binding import positions
 from ..ir.folding import approximate
 from ..ir.logic import FALSE, TRUE, negation
-from ..ir.nodes import Constant, Node, Parameter
-from ..ir.program import Fault
+from ..ir.nodes import Constant, Index, Load, Node, walk
+from ..ir.program import Fault, Quoted
 from .calls import check_calls, evaluate_call, is_function
+from .checks import Demand
 from .helpers import Helper
-from .lists import list_elements, list_shape
+from .lists import list_shape
 from .operators import binary, comparison, unary
 from .powers import as_integer
-from .syntax import Source, names_in, subscripted
-from .variables import Cells, Variable
+from .shapes import Shape, aligned, shape_of
+from .syntax import Located, Source, names_in, subscripted
+from .unrolling import NotStaticError, is_static
+from .variables import AxisName, Cells, Choice, Computed, Variable
+
+if TYPE_CHECKING:
+    from .files import Definition, File
+    from .inlining import Instance
+    from .op_calls import OpCall, Output
 
 MOST_OPERATIONS = 500_000
 BUILT_IN_CONSTANTS: dict[str, Node | Variable] = {
@@ -33,45 +42,106 @@ BUILT_IN_CONSTANTS: dict[str, Node | Variable] = {
 
 @dataclass
 class Shared:
-    """What all the expressions of one op have in common.
+    """What all the expressions of one op have in common, with those of the ops that it calls.
 
-    `kind_errors` wait until every recurrence's kind is known, since a wider kind may clear them.
+    `arguments` are the axes of its arrays. `kind_errors` wait until every recurrence's kind is known, since
+    a wider kind may clear them. `requires` and `demands` are the conditions and checks that calls add.
     """
 
-    constants: dict[str, Node | Variable]
-    helpers: Mapping[str, Helper]
-    ops: Collection[str]
+    arguments: Sequence[tuple[Index, ...]] = ()
     names: dict[Node, str] = field(default_factory=dict)
-    helper_results: dict[tuple[str, tuple[Node, ...]], Node] = field(default_factory=dict)
     kind_errors: list[SpecError] = field(default_factory=list)
+    requires: dict[Node, Quoted] = field(default_factory=dict)
+    demands: list[Demand] = field(default_factory=list)
+    helper_results: dict[tuple[Helper, tuple[Node, ...]], Node] = field(default_factory=dict)
+    op_calls: dict[Hashable, OpCall] = field(default_factory=dict)
+    instances: dict[Hashable, Instance] = field(default_factory=dict)
     operations: int = 0
+    calls: int = 0
 
-    def fork(self) -> Shared:
-        """A copy for work that may be thrown away."""
-        return replace(self, names=dict(self.names), helper_results={}, kind_errors=list(self.kind_errors))
+    def attempt(self) -> Callable[[], None]:
+        """Begins work that may be thrown away, and returns what does that."""
+        names, errors, demands = len(self.names), len(self.kind_errors), len(self.demands)
+        operations, calls = self.operations, self.calls
 
-    def evaluator(self, source: Source) -> Evaluator:
-        """One that sees only the constants."""
-        return Evaluator(self, source, ChainMap(self.constants, BUILT_IN_CONSTANTS))
+        def discard() -> None:
+            for node in list(self.names)[names:]:
+                del self.names[node]
+            del self.kind_errors[errors:], self.demands[demands:]
+            self.helper_results, self.op_calls, self.instances = {}, {}, {}
+            self.operations, self.calls = operations, calls
+
+        return discard
+
+
+@dataclass(frozen=True)
+class Caller:
+    """How a formula came to be read. `chain` runs from the op being built to the formula's own.
+
+    A callee depends on these `indices` of its caller, which knows it by this `name`. `location` is that of
+    the outermost call, and is None unless the formula is a callee's.
+    """
+
+    chain: tuple[Definition, ...] = ()
+    indices: frozenset[Index] = frozenset()
+    name: str = ""
+    location: Location | None = None
 
 
 @dataclass(frozen=True)
 class Evaluator:
-    """`indices` holds the indices and helper parameters in scope. `copies` counts unrolled positions."""
+    """`indices` holds the indices and helper parameters in scope. `copies` counts unrolled positions.
+
+    An expression whose value is an array is evaluated at the `trailing` subscripts. Unless it `takes_arrays`,
+    as a statement that calls an op does, the only such expression is a list.
+    """
 
     shared: Shared
+    file: File
     source: Source
     values: Mapping[str, Node | Variable]
+    caller: Caller = Caller()
     indices: Mapping[str, Node] = field(default_factory=dict)
     copies: int = 1
     ranges: Mapping[str, ast.expr] = field(default_factory=dict)  # those that data decides, by index
+    trailing: tuple[Node, ...] = ()
+    takes_arrays: bool = False
 
     def binding(self, indices: Mapping[str, Node], copies: int = 1) -> Evaluator:
         return replace(self, indices={**self.indices, **indices}, copies=self.copies * copies)
 
+    def at(self, trailing: Sequence[Node]) -> Evaluator:
+        return replace(self, trailing=tuple(trailing)) if trailing or self.trailing else self
+
+    def indices_in(self, node: ast.expr) -> frozenset[Index]:
+        """Those on which the expression may depend."""
+        mentioned = [self.indices[each.id] for each in names_in(node) if each.id in self.indices]
+        return self.caller.indices.union(*(value.free for value in (*mentioned, *self.trailing)))
+
+    def error(self, node: Located, message: str) -> SpecError:
+        """For a mistake that a caller's arguments may have caused, which is shown at its call."""
+        return SpecError(self.caller.location or self.source.locate(node), message)
+
+    def require(
+        self, node: Located, condition: Node, text: str, callee: str = "", sizes: Sequence[Node] = ()
+    ) -> None:
+        """Adds to the op's `requires`. If it says that two `sizes` are equal, an error shows them."""
+        callee = callee or self.caller.name
+        required = f"`{text}` is required" + f" by `{callee}`" * bool(callee)
+        if condition is FALSE:
+            known = [str(size.value) for size in sizes if isinstance(size, Constant)]
+            found = f"the sizes {' and '.join(known)} differ" if len(known) == 2 else "does not hold"
+            raise self.error(node, f"{required}, but {found}")
+        if condition.free and is_static(condition):
+            raise NotStaticError(condition.free)
+        if condition.free or any(isinstance(each, Load) for each in walk([condition])):
+            raise self.error(node, f"{required}, so it cannot depend on an index or a table")
+        if condition is not TRUE:
+            self.shared.requires.setdefault(condition, Quoted(text, condition, callee))
+
     def check(self, root: ast.expr, bound: Collection[str] = ()) -> None:
         """Finds wrong calls and names, even where a constant keeps them from being evaluated."""
-        check_calls(self.shared, self.source, root)
+        check_calls(self.file, self.source, root)
         self.check_names(root, bound)
 
     def check_names(self, root: ast.expr, bound: Collection[str]) -> None:
@@ -79,10 +149,13 @@ class Evaluator:
             if name.id not in bound:
                 self.lookup(name)
 
-    def evaluate(self, node: ast.expr) -> Node:
+    def count(self, node: ast.expr) -> None:
         self.shared.operations += 1
         if self.shared.operations > MOST_OPERATIONS:
-            raise self.source.error(node, f"an op may unroll to at most {MOST_OPERATIONS:,} operations")
+            raise self.error(node, f"an op may unroll to at most {MOST_OPERATIONS:,} operations")
+
+    def evaluate(self, node: ast.expr) -> Node:
+        self.count(node)
         try:
             return self._evaluate(node)
         except (OverflowError, ValueError):  # the second is Python's limit on an integer's digits
@@ -110,9 +183,46 @@ class Evaluator:
                 return comparison(self, node)
             case ast.IfExp(test, taken, otherwise):
                 return self.branch(test, taken, otherwise)
+            case ast.List(entries) | ast.Tuple(entries) if self.trailing:
+                return self._entry(node, entries)
+            case ast.Call() | ast.Attribute() if output := self.op_call(node, is_final=True):
+                return output.read(self.trailing)
             case ast.Call():
                 return evaluate_call(self, node)
+            case ast.Attribute() if isinstance(rank := self.values.get(ast.unparse(node)), Node):
+                return rank
         raise self.source.error(node, _explain(node))
+
+    def _entry(self, node: ast.expr, entries: Sequence[ast.expr]) -> Node:
+        rank = 1 + len(shape_of(self, entries[0]) or ()) if self.takes_arrays else len(self.trailing)
+        if rank > len(self.trailing):
+            raise self.source.error(node, _explain(node))
+        pick, inside = self.trailing[-rank], self.at(self.trailing[len(self.trailing) + 1 - rank :])
+        if isinstance(pick, Constant) or len(entries) == 1:
+            return inside._evaluate(entries[pick.detail if len(entries) > 1 else 0])
+        return Cells.of("list", [len(entries)], [inside.evaluate(entry) for entry in entries]).read([pick])
+
+    def op_call(self, node: ast.expr, *, is_final: bool = False) -> Output | None:
+        """The output that `op(...)` or `op(...).name` means. Once shapes are final, a call is remembered."""
+        call = node.value if isinstance(node, ast.Attribute) else node
+        if not isinstance(call, ast.Call) or not (callee := self.file.callee(self.source, call)):
+            return None
+        if not self.caller.chain:
+            raise self.source.error(call, "only a formula can call an op")
+        key = (call, id(self.values), *(self.indices.get(each.id) for each in names_in(call)))
+        found = self.shared.op_calls.get(key) or callee.called(replace(self, takes_arrays=True), call)
+        if is_final:
+            self.shared.op_calls[key] = found
+        return found.output(node)
+
+    def computed(self, node: ast.expr, shape: Shape) -> Variable:
+        return Computed(
+            ast.unparse(node),
+            shape,
+            lambda subscripts: self.at(subscripts).evaluate(node),
+            self.at(()).indices_in(node),
+            self.shared.arguments,
+        )
 
     def condition(self, node: ast.expr) -> Node:
         return convert(self.evaluate(node), "bool")
@@ -129,7 +239,7 @@ class Evaluator:
         if node.id not in self.values:
             hint = (
                 f"; call it as `{node.id}(...)`"
-                if is_function(self.shared, node.id)
+                if is_function(self.file, node.id) or node.id in self.file.ops
                 else suggestion(node.id, {*self.values, *self.indices} - {node.id})
             )
             raise self.source.error(node, f"unknown name `{node.id}`{hint}")
@@ -137,35 +247,38 @@ class Evaluator:
 
     def literal(self, name: str, node: ast.expr) -> Cells:
         shape = list_shape(self.source, node)
-        elements = [node]
-        for _ in shape:
-            elements = [element for row in elements for element in list_elements(row)]
-        return Cells.of(name, shape, [self.evaluate(element) for element in elements])
+        entries = [self.at([*map(integer, at)]).evaluate(node) for at in positions(map(integer, shape))]
+        return Cells.of(name, shape, entries)
+
+    def _variable(self, node: ast.expr, base: ast.expr) -> Node | Variable:
+        if isinstance(base, ast.Name):
+            variable = self.indices.get(base.id) or self.lookup(base)
+            if isinstance(variable, Choice) and not variable.shape:
+                raise self.source.error(node, f'test a choice as `{base.id} == "{variable.options[0]}"`')
+            if isinstance(variable, AxisName):
+                raise self.source.error(node, f"`{base.id}` has no value here; index its axis as usual")
+            return variable
+        if self.takes_arrays:
+            return self.computed(base, shape_of(self, base) or ())
+        if isinstance(base, ast.List):
+            return self.literal("list", base)
+        raise self.source.error(node, "only a name, a list or a call of an op can have subscripts")
 
     def _read(self, node: ast.expr) -> Node:
         base, subscripts = subscripted(node)
-        if not isinstance(base, ast.Name | ast.List):
-            raise self.source.error(node, "only a name or a list can have subscripts")
-        variable: Node | Variable
-        if isinstance(base, ast.List):
-            variable = self.literal("list", base)
-        else:
-            variable = self.indices.get(base.id) or self.lookup(base)
+        variable = self._variable(node, base)
         if isinstance(variable, Node):
             if subscripts:
                 raise self.source.error(
                     node, f"`{ast.unparse(base)}` is a single value and takes no subscript"
                 )
-            if isinstance(variable, Parameter) and variable.choices:
-                raise self.source.error(
-                    node, f'test a choice as `{variable.name} == "{variable.choices[0]}"`'
-                )
             return variable
-        if len(subscripts) != len(variable.shape):
+        if not 0 <= len(variable.shape) - len(subscripts) <= len(self.trailing) * self.takes_arrays:
             needed = counted(len(variable.shape), "subscript")
             raise self.source.error(node, f"`{variable.name}` takes {needed} but has {len(subscripts)}")
-        values = [self.integer(subscript, "a subscript") for subscript in subscripts]
-        inside = [in_range(value, extent) for value, extent in zip(values, variable.shape, strict=True)]
+        values = [self.at(()).integer(subscript, "a subscript") for subscript in subscripts]
+        inside = [in_range(value, extent) for value, extent in zip(values, variable.shape, strict=False)]
+        values += aligned(variable.shape[len(values) :], self.trailing)
         value = integer(0) if FALSE in inside else variable.read(values)
         for subscript, condition in zip(subscripts, inside, strict=True):
             value = checked(value, condition, self.subscript_fault(variable.name, subscript))
@@ -175,7 +288,8 @@ class Evaluator:
         message = f"the subscript `{ast.unparse(subscript)}` is out of range for `{array}`"
         for name in dict.fromkeys(each.id for each in names_in(subscript) if each.id in self.ranges):
             message += f", with `{name}` in `{ast.unparse(self.ranges[name])}`"
-        return Fault("IndexError", message), self.source.locate(subscript)
+        message += f", in `{self.caller.name}`" * bool(self.caller.name)
+        return Fault("IndexError", message), self.caller.location or self.source.locate(subscript)
 
     def _logic(self, is_and: bool, operands: Sequence[ast.expr]) -> Node:
         decided = FALSE if is_and else TRUE
@@ -187,7 +301,7 @@ class Evaluator:
         return result
 
     def branch(self, test: ast.expr, taken: ast.expr, otherwise: ast.expr) -> Node:
-        condition = self.condition(test)
+        condition = (self if self.takes_arrays else self.at(())).condition(test)
         if isinstance(condition, Constant):
             return self.evaluate(taken if condition.value else otherwise)
         return select(condition, self.evaluate(taken), self.evaluate(otherwise))
@@ -201,6 +315,8 @@ def _explain(node: ast.expr) -> str:
             return "expected one value; give a list a name of its own, as in `t = [a, b]`"
         case ast.GeneratorExp() | ast.ListComp():
             return "a `for` belongs in a reduction, as in `sum(x[k] for k in K)`; an array is `t[k:K] = ...`"
+        case ast.Attribute(_, "ndim"):
+            return "`ndim` is for the inputs in `requires`"
         case ast.Constant(value) if value is Ellipsis:
             return "batch axes take no subscript; leave `...` out"
     return f"`{ast.unparse(node)[:40]}` has no meaning in a formula"

@@ -2,36 +2,49 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from ..ir.nodes import BATCH, Argument, Constant, Node, states_below
-from ..ir.program import Check, Result
+from ..ir.nodes import BATCH, Argument, Constant, Node, State, states_below
+from ..ir.program import Check, Quoted, Result
 from .arrays import Array, Guess, Part, Recurrent, WrongGuessError
 from .calls import check_calls
 from .checks import Demand, collect_checks, unmarked
 from .expressions import Evaluator
-from .statements import Statement, find_ranges, read_statement
-from .variables import Input, Variable
+from .shapes import Shape
+from .statements import Statement, check_shape, find_ranges, read_statements
+from .variables import AxisName, Variable
 
 
-def read_formula(
-    evaluator: Evaluator, outputs: Sequence[Argument]
-) -> tuple[tuple[Result, ...], tuple[Check, ...], dict[Node, str]]:
-    """The results, their run-time checks, and the spec's names for their nodes."""
-    formula = _settled(evaluator, outputs)
+class Reading(NamedTuple):
+    """The results, their run-time checks, the spec's names for their nodes, and what callees require."""
+
+    results: tuple[Result, ...]
+    checks: tuple[Check, ...]
+    names: dict[Node, str]
+    requires: dict[Node, Quoted]
+
+
+def read_formula(evaluator: Evaluator, inputs: Sequence[Argument], outputs: Sequence[Argument]) -> Reading:
+    shared = evaluator.shared
+    shared.arguments = [array.indices for array in (*inputs, *outputs)]
+    formula = settled(
+        evaluator, {array.name: tuple(i.extent for i in array.indices if i is not BATCH) for array in outputs}
+    )
+    if shared.kind_errors:
+        raise shared.kind_errors[0]
     pieces = {output: formula.array(output.name).pieces() for output in outputs}
     everything = [piece for each in pieces.values() for piece in each]
     demands: list[Demand] = [
         (piece.value, [i for s in piece.subscripts for i in s.free]) for piece in everything
     ]
-    scattered = [demand for name in formula.statements for demand in formula.array(name).scatter_checks]
+    scattered = [*formula.scatter_checks, *shared.demands]
     states = states_below([value for value, _ in (*demands, *scattered)])
     demands += [(state.body, state.indices) for state in states]
     checks = collect_checks([*demands, *scattered])
 
-    names = formula.evaluator.shared.names
+    names = shared.names
     marked = [*(value for value, _ in demands), *names]
     plain = dict(zip(marked, unmarked(marked), strict=True))
     for node, name in list(names.items()):
@@ -42,41 +55,50 @@ def read_formula(
         Result(output, tuple(replace(piece, value=plain[piece.value]) for piece in each), output.name)
         for output, each in pieces.items()
     ]
-    return tuple(results), checks, names
+    return Reading(tuple(results), checks, names, shared.requires)
 
 
-def _settled(evaluator: Evaluator, outputs: Sequence[Argument]) -> _Formula:
+def settled(evaluator: Evaluator, outputs: Mapping[str, Shape]) -> Formula:
     """A temporary's recurrence starts as bool, and widens until its steps have the kind that it assumed."""
-    guesses = {output.name: Guess("real") for output in outputs}
+    guesses = {name: Guess("real") for name in outputs}
     while True:
-        with contextlib.suppress(WrongGuessError):
-            formula = _Formula(replace(evaluator, shared=evaluator.shared.fork()), outputs, guesses)
+        discard = evaluator.shared.attempt()
+        try:
+            formula = Formula(evaluator, outputs, guesses)
             formula.evaluate()
             return formula
+        except WrongGuessError:
+            discard()
 
 
-class _Formula:
-    def __init__(self, evaluator: Evaluator, outputs: Sequence[Argument], guesses: dict[str, Guess]) -> None:
+class Formula:
+    def __init__(self, evaluator: Evaluator, outputs: Mapping[str, Shape], guesses: dict[str, Guess]) -> None:
         self.evaluator, self.source, self.guesses = evaluator, evaluator.source, guesses
-        self.declared = {
-            array.name: tuple(i.extent for i in array.indices if i is not BATCH) for array in outputs
-        }
-        inputs = [value.array for value in evaluator.values.values() if isinstance(value, Input)]
-        self.arguments = [array.indices for array in (*inputs, *outputs)]
+        self.declared = outputs
         self.statements: dict[str, list[Statement]] = {}
         self.arrays: dict[str, Array | None] = {}
         for node in self.source.statements():
-            self._add(read_statement(self.source, node))
-            check_calls(evaluator.shared, self.source, node)
+            for statement in read_statements(evaluator.file, self.source, node):
+                self._add(statement)
+            check_calls(evaluator.file, self.source, node)
+            evaluator.file.check_op_calls(self.source, node)
         for name in self.declared:
             if name not in self.statements:
                 raise self.source.text.error(f"the formula never defines the output `{name}`")
         self.order = {name: number for number, name in enumerate(self.statements)}
 
+    @property
+    def scatter_checks(self) -> list[Demand]:
+        return [demand for name in self.statements for demand in self.array(name).scatter_checks]
+
+    @property
+    def states(self) -> list[State]:
+        return [state for name in self.statements for state in self.array(name).states.values()]
+
     def _add(self, statement: Statement) -> None:
-        name, shared = statement.name, self.evaluator.shared
+        name, constants = statement.name, self.evaluator.file.constants
         given = self.evaluator.values.get(name)
-        if given is not None and name not in shared.constants and not isinstance(given, Constant):
+        if given is not None and name not in constants and not isinstance(given, Constant | AxisName):
             raise self.source.error(
                 statement.node, f"`{name}` is an input, attr or size, and cannot be assigned"
             )
@@ -92,12 +114,12 @@ class _Formula:
 
     def evaluate(self) -> None:
         arrays = [self.array(name) for name in self.statements]
+        for part in (part for array in arrays for part in array.parts if part.evaluator.takes_arrays):
+            check_shape(part.evaluator, part.statement, part.ranges)
         for array in arrays:
             array.evaluate()
         for array in arrays:
             array.close_recurrences()
-        if errors := self.evaluator.shared.kind_errors:
-            raise errors[0]
 
     def array(self, name: str) -> Array:
         array = self.find(name)
@@ -110,12 +132,16 @@ class _Formula:
             self.arrays[name] = None
             parts, shape = [], self.declared.get(name)
             for statement in self.statements[name]:
-                evaluator = replace(self.evaluator, values=_Scope(self, statement))
+                evaluator = replace(
+                    self.evaluator,
+                    values=_Scope(self, statement),
+                    takes_arrays=self.evaluator.file.calls_an_op(self.source, statement.node),
+                )
                 parts.append(
                     Part(statement, evaluator, find_ranges(evaluator, statement, shape, self.statements))
                 )
                 shape = parts[-1].ranges.shape
-            self.arrays[name] = Array(parts, self.guesses.setdefault(name, Guess("bool")), self.arguments)
+            self.arrays[name] = Array(parts, self.guesses.setdefault(name, Guess("bool")))
         return self.arrays[name]
 
 
@@ -123,13 +149,14 @@ class _Formula:
 class _Scope(Mapping[str, Node | Variable]):
     """The names that one statement sees."""
 
-    formula: _Formula
+    formula: Formula
     statement: Statement
 
     def __getitem__(self, name: str) -> Node | Variable:
         formula, own = self.formula, self.statement.name
         earlier = name in formula.order and formula.order[name] < formula.order[own]
-        if name not in formula.order or (not earlier and name in formula.evaluator.values):
+        given = formula.evaluator.values.get(name)
+        if name not in formula.order or not (earlier or given is None or isinstance(given, AxisName)):
             return formula.evaluator.values[name]
         array = formula.find(name)
         if array is None:

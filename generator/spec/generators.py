@@ -15,9 +15,9 @@ from ..ir.nodes import DATA, Constant, Index, Node, in_order
 from .checks import without_checks
 from .clipping import clipped_count, step_limit
 from .reductions import Term
-from .syntax import bound_by, names_in, subscripted
+from .shapes import shape_of
+from .syntax import bound_by, subscripted
 from .unrolling import NotStaticError, can_unroll, loop_or_unroll
-from .variables import Variable
 
 if TYPE_CHECKING:
     from .expressions import Evaluator
@@ -32,14 +32,14 @@ def read_generator(evaluator: Evaluator, node: ast.GeneratorExp, clause: int = 0
             generator.target, "a `for` takes one index, as in `for i in I for j in J`"
         )
     name = generator.target.id
-    start, count, step = _range(evaluator, generator.iter)
+    start, count, step = _range(evaluator.at(()), generator.iter)
     if count.traits & DATA:
         evaluator = replace(evaluator, ranges={**evaluator.ranges, name: generator.iter})
 
     def term(offset: Node, guard: Node, copies: int) -> Term:
         inside = evaluator.binding({name: add(start, multiply(step, offset))}, copies)
         for test in generator.ifs:
-            guard = guard if guard is FALSE else select(guard, inside.condition(test), FALSE)
+            guard = guard if guard is FALSE else select(guard, inside.at(()).condition(test), FALSE)
         if guard is FALSE:
             return Term()
         rest = read_generator(inside, node, clause + 1)
@@ -47,9 +47,8 @@ def read_generator(evaluator: Evaluator, node: ast.GeneratorExp, clause: int = 0
 
     extent = _longest(without_checks(count))
     # An index that the generator does not mention may be reused, which lets equal terms be one node.
-    mentioned = [evaluator.indices.get(each.id) for each in names_in(node)]
-    mentioned += [evaluator.indices.get(each) for each in bound_by(node) - {name}]
-    taken = [index for value in mentioned if value for index in value.free]
+    earlier = [evaluator.indices[each] for each in bound_by(node) - {name} if each in evaluator.indices]
+    taken = evaluator.indices_in(node).union(*(value.free for value in earlier))
     index = Index.unused(extent, taken)
     if count.traits & DATA and not start.traits & DATA:
         # Ranges that all begin alike are a masked loop over an axis, along which values can be stored.
@@ -108,8 +107,8 @@ def _longest(count: Node) -> Node:
 
 def lone_subscripts(
     evaluator: Evaluator, root: ast.AST, name: str, ignored: Collection[str] = ()
-) -> Iterator[tuple[str, ast.expr, Node]]:
-    """Where an index stands alone as a subscript: the array, the subscript and the axis's size."""
+) -> Iterator[Node]:
+    """The size of each axis for which an index stands alone as the subscript."""
     pending = [root]
     while pending:
         node = pending.pop()
@@ -122,10 +121,9 @@ def lone_subscripts(
             lone = [
                 axis for axis, each in enumerate(subscripts) if isinstance(each, ast.Name) and each.id == name
             ]
-            is_wanted = lone and isinstance(base, ast.Name) and base.id not in ignored
-            variable = evaluator.values.get(ast.unparse(base)) if is_wanted else None
-            if isinstance(variable, Variable):
+            is_name = isinstance(base, ast.Name)
+            if lone and (getattr(base, "id", None) not in ignored if is_name else evaluator.takes_arrays):
                 yield from (
-                    (variable.name, subscripts[a], variable.shape[a]) for a in lone if a < len(variable.shape)
+                    extent for axis, extent in enumerate(shape_of(evaluator, base) or ()) if axis in lone
                 )
         pending += children[::-1]

@@ -16,11 +16,3 @@ def list_shape(source: Source, node: ast.expr) -> tuple[int, ...]:
     if len(shapes) != 1:
         raise source.error(node, "a list must have entries, all of the same shape")
     return shapes.pop()
-
-
-def list_elements(node: ast.expr) -> list[ast.expr]:
-    if isinstance(node, ast.IfExp):
-        pairs = zip(list_elements(node.body), list_elements(node.orelse), strict=True)
-        return [ast.copy_location(ast.IfExp(node.test, *pair), node) for pair in pairs]
-    assert isinstance(node, ast.List)
-    return node.elts

@@ -7,13 +7,14 @@ from functools import reduce as fold
 from typing import TYPE_CHECKING
 
 from ..ir.algebra import call, checked, convert, divide, equal, integer, multiply, negate, select, subtract
-from ..ir.logic import FALSE, negation
-from ..ir.nodes import Node, Parameter
+from ..ir.logic import FALSE, TRUE, negation
+from ..ir.nodes import Node
 from ..ir.program import Fault
 from .idioms import stable_call
 from .powers import as_integer, integer_power
 from .syntax import Source
 from .unrolling import is_static
+from .variables import Choice
 
 if TYPE_CHECKING:
     from .expressions import Evaluator
@@ -67,7 +68,9 @@ def _bits(source: Source, node: ast.expr, *operands: Node) -> list[Node]:
 def _power(evaluator: Evaluator, node: ast.BinOp, base: Node, exponent: Node) -> Node:
     if "real" in (base.kind, exponent.kind):
         return stable_call("pow", base, exponent)
-    if evaluator.source.is_caret(node) and not (is_static(base) and is_static(exponent)):
+    # A callee is checked on its own, where no caller's guess at a recurrence's kind can mislead.
+    is_own = not evaluator.caller.location
+    if is_own and evaluator.source.is_caret(node) and not (is_static(base) and is_static(exponent)):
         message = "`^` between integers is ambiguous; write `a ** b` or `xor(a, b)`"
         evaluator.shared.kind_errors.append(evaluator.source.error(node, message))
     return integer_power(base, exponent)
@@ -86,27 +89,35 @@ def _division(source: Source, node: ast.BinOp, left: Node, right: Node) -> Node:
 
 def comparison(evaluator: Evaluator, node: ast.Compare) -> Node:
     sides = [node.left, *node.comparators]
-    results = []
-    for operator, left, right in zip(node.ops, sides, sides[1:], strict=False):
-        if type(operator) not in _COMPARISONS:
-            raise evaluator.source.error(node, "`in` and `is` are not supported; use `==` and `or`")
-        name, swapped, negated = _COMPARISONS[type(operator)]
-        result = None
-        if name == "equal":
-            result = _choice(evaluator, left, right) or _choice(evaluator, right, left)
-        if result is None:
-            operands = [evaluator.evaluate(left), evaluator.evaluate(right)]
-            result = call(name, *(operands[::-1] if swapped else operands))
-        results.append(negation(result) if negated else result)
+    results = [_compared(evaluator, node, *each) for each in zip(node.ops, sides, sides[1:], strict=False)]
     return fold(lambda earlier, later: select(earlier, later, FALSE), results)
+
+
+def _compared(
+    evaluator: Evaluator, node: ast.Compare, operator: ast.cmpop, left: ast.expr, right: ast.expr
+) -> Node:
+    if isinstance(operator, ast.In | ast.NotIn) and isinstance(right, ast.Tuple | ast.List):
+        tests = [_compared(evaluator, node, ast.Eq(), left, entry) for entry in right.elts]
+        found = fold(lambda earlier, later: select(earlier, TRUE, later), tests, FALSE)
+        return found if isinstance(operator, ast.In) else negation(found)
+    if type(operator) not in _COMPARISONS:
+        raise evaluator.source.error(node, "use `==`, or `in` with values listed, as in `N in (2, 3)`")
+    name, swapped, negated = _COMPARISONS[type(operator)]
+    result = None
+    if name == "equal":
+        result = _choice(evaluator, left, right) or _choice(evaluator, right, left)
+    if result is None:
+        operands = [evaluator.evaluate(left), evaluator.evaluate(right)]
+        result = call(name, *(operands[::-1] if swapped else operands))
+    return negation(result) if negated else result
 
 
 def _choice(evaluator: Evaluator, name: ast.expr, text: ast.expr) -> Node | None:
     if not (isinstance(name, ast.Name) and isinstance(text, ast.Constant) and isinstance(text.value, str)):
         return None
-    attribute = None if name.id in evaluator.indices else evaluator.lookup(name)
-    if not isinstance(attribute, Parameter) or not attribute.choices:
+    choice = None if name.id in evaluator.indices else evaluator.lookup(name)
+    if not isinstance(choice, Choice):
         raise evaluator.source.error(name, f"`{name.id}` is not a choice, so it cannot equal text")
-    if text.value not in attribute.choices:
-        raise evaluator.source.error(text, f"`{name.id}` is one of {', '.join(attribute.choices)}")
-    return equal(attribute, integer(attribute.choices.index(text.value)))
+    if not text.value or text.value not in choice.options:
+        raise evaluator.source.error(text, f"`{name.id}` is one of {', '.join(filter(None, choice.options))}")
+    return equal(choice.number, integer(choice.options.index(text.value)))

@@ -1,127 +1,94 @@
-"""A spec file: its constants, functions and ops."""
+"""From a spec file to the forward programs of its ops."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import product
 
-from ..ir.binding import positions
-from ..ir.nodes import Constant, Node
-from ..ir.program import Module, Op, Program
-from .calls import check_calls
-from .checks import collect_checks
-from .document import Items, Text, Value, read_document
-from .expressions import Evaluator, Shared
+from ..ir.algebra import equal
+from ..ir.logic import FALSE, all_of, any_of, negation
+from ..ir.nodes import Node
+from ..ir.program import Check, Module, Op, Program
+from .document import Value
+from .expressions import Caller, Evaluator
+from .files import Definition, File, limits_at
 from .formula import read_formula
-from .helpers import read_helpers
 from .signature import Signature
-from .syntax import Source
-from .unrolling import NotStaticError
-from .variables import Cells, Variable
 from .views import read_view, view_fields
 
 HIGHEST_DERIVATIVE = 6
-_OP_KEYS = ("doc", "inputs", "attrs", "sizes", "requires", "outputs", "formula", "order")
+_MOST_VERSIONS = 8
 
 
 def read_module(source: bytes | str, file: str) -> Module:
-    document = read_document(source, file)
-    fields = document.fields("a spec", ("doc", "constants", "functions", "ops"), required=["ops"])
-
-    def entries(section: str) -> list[tuple[Text, Value]]:
-        return fields[section].items(f"`{section}`") if section in fields else []
-
-    ops = _by_name(entries("ops"), "an op")
-    if not ops:
-        raise fields["ops"].error("`ops` holds no op")
-    shared = Shared({}, read_helpers(entries("functions")), ops)
-    for helper in shared.helpers.values():
-        check_calls(shared, helper.source, helper.body)
-    for name, (key, value) in _by_name(entries("constants"), "a constant").items():
-        with _limits_at(key):
-            shared.constants[name] = _read_constant(name, value, shared.fork())
-    for helper in shared.helpers.values():
-        shared.evaluator(helper.source).check_names(helper.body, helper.parameters)
-    read, views = [], []
-    for name, (key, value) in ops.items():
+    spec = File(source, file, library={})
+    spec.prepare()
+    ops, views = [], []
+    for name, definition in spec.ops.items():
         if name.startswith("_"):
-            raise key.error("an op's name cannot start with an underscore")
-        with _limits_at(key):
-            if view := view_fields(name, value):
-                views.append(read_view(name, view, _doc(view), _order(view), shared.constants))
+            raise definition.key.error("an op's name cannot start with an underscore")
+        with limits_at(definition.key):
+            if view := view_fields(name, definition.value):
+                views.append(read_view(name, view, _doc(view), _order(view), spec.constants))
             else:
-                read.append(_read_op(name, key, value, shared.fork()))
-    return Module(_doc(fields), tuple(read), tuple(views))
+                ops.append(_read_op(definition))
+    return Module(_doc(spec.fields), tuple(ops), tuple(views), frozenset(spec.library))
 
 
-def _by_name(entries: Sequence[tuple[Text, Value]], what: str) -> dict[str, tuple[Text, Value]]:
-    named: dict[str, tuple[Text, Value]] = {}
-    for key, value in entries:
-        first, _ = named.setdefault(key.name(what), (key, value))
-        if first is not key:
-            raise key.error(f"to Python, this is the same name as `{first.content}`")
-    return named
+def _read_op(definition: Definition) -> Op:
+    general = definition.signature
+    versions: list[Op] = []
+    requires = list(general.requires)
+    for fixed, signature in _versions(definition):
+        applies = all_of(equal(parameter, value) for parameter, value in fixed.items())
+        evaluator = Evaluator(
+            signature.shared, definition.file, definition.formula, signature.values, Caller((definition,))
+        )
+        formula = read_formula(evaluator, signature.inputs, signature.outputs)
+        requires += [
+            replace(quoted, value=any_of([negation(applies), condition]))
+            for condition, quoted in formula.requires.items()
+        ]
+        # A fault's number is its place among the checks, and the versions share one list of faults.
+        earlier = [Check(FALSE, check.fault) for check in versions[-1].forward.checks] if versions else []
+        checks = (*earlier, *formula.checks)
+        versions.append(
+            Op(
+                name=definition.name,
+                doc=_doc(definition.fields),
+                formula=definition.formula.text.content.strip(),
+                location=definition.formula.text.locate(0, 0),
+                order=_order(definition.fields),
+                forward=Program("forward", {}, signature.inputs, formula.results, checks, formula.names),
+                differentiable=tuple(signature.differentiable),
+                declarations=general.declarations,
+                sizes=tuple(general.sizes),
+                attributes=general.attributes,
+                along_axis=general.along_axis,
+                applies=applies,
+            )
+        )
+    first, *others = (replace(version, requires=tuple(requires)) for version in versions)
+    return replace(first, others=tuple(others))
 
 
-@contextmanager
-def _limits_at(key: Text) -> Iterator[None]:
-    try:
-        yield
-    except RecursionError:
-        raise key.error(f"`{key.content}` has too long a chain of definitions") from None
-    except OverflowError:
-        raise key.error(f"`{key.content}` computes a number that is too large to hold exactly") from None
-    except NotStaticError:
-        raise key.error(f"`{key.content}` needs a value at build time that is not known then") from None
+def _versions(definition: Definition) -> list[tuple[Mapping[Node, Node], Signature]]:
+    """A signature for each combination of the values that `requires` lists, as long as they are few."""
+    general = definition.signature
+    listed: dict[Node, tuple[Node, ...]] = {}
+    for parameter, values in general.listed.items():
+        if math.prod(map(len, [values, *listed.values()])) <= _MOST_VERSIONS:
+            listed[parameter] = values
+    choices = [dict(zip(listed, values, strict=True)) for values in product(*listed.values()) if values]
+    versions: list[tuple[Mapping[Node, Node], Signature]] = [
+        (fixed, Signature(definition.file, definition.fields, fixed)) for fixed in choices
+    ]
+    possible = [each for each in versions if all(quoted.value is not FALSE for quoted in each[1].requires)]
+    return possible or [({}, general)]
 
 
 def _doc(fields: dict[str, Value]) -> str:
     return fields["doc"].text("`doc`").content.strip() if "doc" in fields else ""
-
-
-def _read_constant(name: str, value: Value, shared: Shared) -> Node | Variable:
-    shape, entries = _constant_entries(value, shared)
-    return Cells.of(name, shape, entries) if shape else entries[0]
-
-
-def _constant_entries(value: Value, shared: Shared) -> tuple[tuple[int, ...], list[Node]]:
-    if isinstance(value, Items):
-        rows = [_constant_entries(item, shared) for item in value.values]
-        if len({shape for shape, _ in rows}) != 1:
-            raise value.error("a list must have entries, all of the same shape")
-        return (len(rows), *rows[0][0]), [entry for _, entries in rows for entry in entries]
-    source = Source(value.text("a constant"))
-    evaluator, node = shared.evaluator(source), source.expression()
-    evaluator.check(node)
-    cells = evaluator.literal("constant", node)
-    entries = [cells.cell(position) for position in positions(cells.shape)]
-    collect_checks([(entry, ()) for entry in entries])
-    if not all(isinstance(entry, Constant) for entry in entries):
-        raise value.error("a constant must be known at build time")
-    return tuple(extent.detail for extent in cells.shape), entries
-
-
-def _read_op(name: str, key: Text, value: Value, shared: Shared) -> Op:
-    fields = value.fields(f"the op `{name}`", _OP_KEYS, required=["inputs", "outputs", "formula"])
-    signature = Signature(shared, fields)
-    formula = fields["formula"]
-    if not isinstance(formula, Text):
-        raise formula.error("a formula is text; start it with `formula: |`, then write one statement a line")
-    if formula.joined:
-        raise formula.error("YAML joins these lines; start a formula of several lines with `formula: |`")
-    evaluator = Evaluator(shared, Source(formula), signature.values)
-    results, checks, names = read_formula(evaluator, signature.outputs)
-    return Op(
-        name=name,
-        doc=_doc(fields),
-        formula=formula.content.strip(),
-        location=formula.locate(0, 0),
-        order=_order(fields),
-        forward=Program("forward", {}, signature.inputs, results, checks, names),
-        differentiable=tuple(signature.differentiable),
-        declarations=signature.declarations,
-        sizes=tuple(signature.sizes),
-        attributes=signature.attributes,
-        requires=signature.requires,
-    )
 
 
 def _order(fields: dict[str, Value]) -> int:

@@ -36,7 +36,9 @@ class Scatter:
         for written, target, size in self._axes():
             if getattr(written, "id", None) == name and size is extent:
                 return given(target)
-        index = Index.unused(extent, _only_indices([*evaluator.indices.values(), *self.targets]))
+        index = Index.unused(
+            extent, [*evaluator.caller.indices, *_only_indices([*evaluator.indices.values(), *self.targets])]
+        )
 
         def looped() -> Node:
             evaluator.shared.names.setdefault(index, name)
@@ -60,7 +62,7 @@ class Scatter:
             guards.append(equal(target, without_checks(subscript)))
         if (guard := all_of(guards)) is FALSE:
             return integer(0)
-        value = evaluator.evaluate(self.statement.element(self.targets))
+        value = self.statement.element(evaluator, self.targets)
         summed = [index for index in looped if index not in self.targets]
         return reduce("add", summed, guard, convert(value, widest(["int", value.kind])))
 

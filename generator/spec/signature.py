@@ -1,46 +1,69 @@
 """An op's inputs, attrs, sizes, conditions and outputs."""
 
+from __future__ import annotations
+
 import ast
 import re
 from collections import ChainMap
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from ..errors import suggestion
 from ..ir.algebra import convert, widest
 from ..ir.binding import positions
 from ..ir.logic import negation
 from ..ir.nodes import BATCH, DATA, Argument, Constant, Kind, Node, Parameter, indices_for, walk
-from ..ir.program import Attribute, Quoted
+from ..ir.program import Attribute, Axis, Quoted
+from ..runtime.axes import own_size, rank_size
 from .checks import collect_checks, without_checks
-from .document import MISPLACED_MARK, Items, Text, Value
+from .declarations import Declaration, read_declaration, split_default
+from .document import Items, Text, Value
 from .expressions import BUILT_IN_CONSTANTS, Evaluator, Shared
 from .powers import NEGATIVE_EXPONENT, as_integer
 from .syntax import Source
 from .unrolling import NotStaticError
-from .variables import LARGEST_SIZE, Cells, Input, Variable
+from .variables import LARGEST_SIZE, AxisName, Cells, Choice, Input, Variable
+
+if TYPE_CHECKING:
+    from .files import File
 
 _KINDS: dict[str, Kind] = {"float": "real", "int": "int", "bool": "bool"}
-_ARRAY = re.compile(r"\s*(?P<kind>\w+)\s*(?:\[(?P<shape>.*)\])?\s*(?:@\s*(?P<mark>\w*))?\s*", re.DOTALL)
 _TRUTHS = {"true": "True", "false": "False"}
 _LONGEST_TUPLE = 64
 
 
-def _split_default(text: Text) -> tuple[Text, Text | None]:
-    equals = re.search(r"(?<![=<>!])=(?!=)", text.content)
-    return (text.part(0, equals.start()), text.part(equals.end())) if equals else (text.part(0), None)
+def attribute_value(
+    attribute: Attribute, values: Sequence[Node], sizes: Mapping[str, Node | Variable]
+) -> Node | Variable:
+    """What the attr's name means in a formula, where its parameters have these values."""
+    name, options = attribute.name, attribute.options
+    if attribute.kind == "axis":
+        size = sizes.get(attribute.axis_size)
+        return AxisName(name, (), size if isinstance(size, Node) else BATCH)
+    if attribute.kind != "ints":
+        return Choice(name, (), options, values[0]) if options else values[0]
+    entries = Cells.of(name, [len(values) - bool(options)], values[: len(values) - bool(options)])
+    return Choice(name, entries.shape, options, values[-1], entries) if options else entries
 
 
 class Signature:
-    """Reads the declarations in the order in which they may refer to one another."""
+    """Reads the declarations in the order in which they may refer to one another.
 
-    def __init__(self, shared: Shared, fields: dict[str, Value]) -> None:
-        self.shared = shared
+    `listed` holds the values of each size or `int` attr that a condition such as `N in (2, 3)` lists.
+    In one version of the op, each is `fixed` at one of them.
+    """
+
+    def __init__(
+        self, file: File, fields: dict[str, Value], fixed: Mapping[Node, Node] | None = None
+    ) -> None:
+        self.file, self.shared, self.fixed = file, Shared(), fixed or {}
         self.own: dict[str, Node | Variable] = {}
-        self.values = ChainMap(self.own, dict(shared.constants), BUILT_IN_CONSTANTS)
+        self.values = ChainMap(self.own, dict(file.constants), BUILT_IN_CONSTANTS)
+        self.listed: dict[Node, tuple[Node, ...]] = {}
         self.keys: dict[str, Text] = {}
         self.sizes: list[Parameter] = []
-        self.declarations: dict[str, tuple[Quoted, ...]] = {}
+        self.declarations: dict[str, tuple[Axis, ...]] = {}
         self.differentiable: list[Argument] = []
         self.requires: tuple[Quoted, ...] = ()
 
@@ -55,22 +78,34 @@ class Signature:
         )
         if not outputs:
             raise fields["outputs"].error("an op needs at least one output")
-        for text in inputs.values():
-            self._bind_sizes(text)
-        declared = [self._attribute(name, _split_default(text)[0]) for name, text in attributes.items()]
+        arrays = {name: read_declaration(text) for name, text in inputs.items()}
+        for each in arrays.values():
+            self._bind_sizes(each)
+        declared = []
+        for name, text in attributes.items():
+            declared.append(attribute := self._attribute(name, split_default(text)[0]))
+            values = [self.fixed.get(parameter, parameter) for parameter in attribute.parameters]
+            self.own[name] = attribute_value(attribute, values, self.own)
         for name, text in sizes.items():
             self.own[name] = size = self._size(Source(text), Source(text).expression())
-            shared.names.setdefault(size, name)
+            self.shared.names.setdefault(size, name)
         self.attributes = tuple(
             self._with_default(each, attributes[each.name], declared) for each in declared
         )
-        self.requires += tuple(self._conditions(fields["requires"])) if "requires" in fields else ()
-        self.inputs = tuple(self._array(name, text, is_input=True) for name, text in inputs.items())
-        self.outputs = tuple(self._array(name, text, is_input=False) for name, text in outputs.items())
+        if "requires" in fields:
+            self._conditions(
+                fields["requires"], {f"{name}.ndim": Parameter.size(rank_size(name)) for name in inputs}
+            )
+        self.inputs = tuple(self._array(name, each, is_input=True) for name, each in arrays.items())
+        self.outputs = tuple(
+            self._array(name, read_declaration(text), is_input=False) for name, text in outputs.items()
+        )
         for array in self.inputs:
             self.own[array.name] = Input(
-                array.name, tuple(i.extent for i in array.indices if i is not BATCH), array
+                array.name, tuple(a.size for a in self.declarations[array.name]), array
             )
+        self.along_axis = self._along_axis()
+        self._check_forms({**inputs, **outputs})
         self._check_batch(outputs)
         self._check_generated_names(outputs)
 
@@ -89,7 +124,7 @@ class Signature:
         return without_checks(self._with_checks(text, node))
 
     def _with_checks(self, text: Text, node: ast.expr | None) -> Node:
-        evaluator = Evaluator(self.shared, Source(text), self.values)
+        evaluator = Evaluator(self.shared, self.file, Source(text), self.values)
         node = node or evaluator.source.expression()
         evaluator.check(node)
         try:
@@ -111,61 +146,48 @@ class Signature:
                 self.requires += (Quoted(text, negation(check.failure)),)
         return without_checks(size)
 
-    def _shape(self, text: Text) -> tuple[re.Match[str], Source | None, list[ast.expr]]:
-        declaration = _split_default(text)[0]
-        match = _ARRAY.fullmatch(declaration.content)
-        if text.content.lstrip().startswith("@"):
-            raise text.error(MISPLACED_MARK)
-        if not match:
-            raise text.error("expected a type such as `float[N, 3]`, then `@Diff`, then `= default`")
-        if match["shape"] is None:
-            return match, None, [ast.Constant(...)]
-        if not match["shape"].strip():
-            return match, None, []
-        source = Source(declaration.part(*match.span("shape")))
-        axes = source.expression()
-        return match, source, axes.elts if isinstance(axes, ast.Tuple) else [axes]
-
-    def _bind_sizes(self, text: Text) -> None:
-        _, source, axes = self._shape(text)
-        for axis in axes:
-            if (
-                source
-                and isinstance(axis, ast.Name)
-                and not (axis.id in self.keys or axis.id in self.values.maps[1])
-            ):
+    def _bind_sizes(self, declaration: Declaration) -> None:
+        for axis, _ in declaration.axes:
+            if isinstance(axis, ast.Name) and not (axis.id in self.keys or axis.id in self.file.constants):
                 if axis.id.startswith("_"):
-                    raise source.error(axis, f"`{axis.id}` cannot start with an underscore")
+                    raise declaration.source.error(axis, f"`{axis.id}` cannot start with an underscore")
                 if axis.id not in self.own:
-                    self.sizes.append(Parameter.size(axis.id))
-                    self.own[axis.id] = self.sizes[-1]
+                    self.sizes.append(size := Parameter.size(axis.id))
+                    self.own[axis.id] = self.fixed.get(size, size)
 
-    def _array(self, name: str, text: Text, *, is_input: bool) -> Argument:
-        match, source, axes = self._shape(text)
-        if match["kind"] not in _KINDS:
-            raise text.error(
-                f"unknown type `{match['kind']}`; use `float` (of any precision), `int` or `bool`"
-            )
-        kind, default = _KINDS[match["kind"]], _split_default(text)[1]
-        if not is_input and (kind != "real" or match["mark"] is not None or default):
-            raise text.error("an output is a plain `float` array, with no `@Diff` or default")
-        batched = bool(axes) and isinstance(axes[0], ast.Constant) and axes[0].value is Ellipsis
-        shape = []
-        for axis in axes[batched:]:
-            assert source is not None
-            if isinstance(axis, ast.Constant) and axis.value is Ellipsis:
-                raise source.error(axis, "`...` must come first in a shape")
-            shape.append(Quoted(ast.unparse(axis), size := self._size(source, axis)))
-            if isinstance(size, Constant) and not 0 <= size.value < LARGEST_SIZE:
-                raise source.error(axis, f"`{ast.unparse(axis)}` is not a possible size")
-        self.declarations[name] = tuple(shape)
-        indices = indices_for(
-            [BATCH.extent] * batched + [axis.value for axis in shape if isinstance(axis.value, Node)]
+    def _array(self, name: str, declaration: Declaration, *, is_input: bool) -> Argument:
+        text, source, mark, default = (
+            declaration.text,
+            declaration.source,
+            declaration.mark,
+            declaration.default,
         )
-        array = Argument.of(name, kind, indices, self._constant(default, kind) if default else None)
-        if match["mark"] is not None:
-            if match["mark"].lower() != "diff":
-                raise text.error(f"unknown mark `@{match['mark']}`; did you mean `@Diff`?")
+        if declaration.kind not in _KINDS:
+            raise text.error(
+                f"unknown type `{declaration.kind}`; use `float` (of any precision), `int` or `bool`"
+            )
+        kind = _KINDS[declaration.kind]
+        if not is_input and (kind != "real" or mark is not None or default):
+            raise text.error("an output is a plain `float` array, with no `@Diff` or default")
+        axes, extents = [], [BATCH.extent] * declaration.batched
+        for number, (node, form) in enumerate(declaration.axes):
+            axes.append(axis := Axis(ast.unparse(node), self._size(source, node), form))
+            if isinstance(axis.size, Constant) and not 0 <= axis.size.value < LARGEST_SIZE:
+                raise source.error(node, f"`{axis.text}` is not a possible size")
+            if form in ("optional", "several") and Parameter.size(axis.text) not in self.sizes:
+                raise source.error(node, "`?` and `*` go with the name of a size that each call binds")
+            if form == "broadcast" and not is_input:
+                raise source.error(node, "only an input's axis can broadcast")
+            if form == "broadcast":
+                self.sizes.append(Parameter.size(own_size(name, number)))
+            extents.append(self.sizes[-1] if form == "broadcast" else axis.size)
+        self.declarations[name] = tuple(axes)
+        array = Argument.of(
+            name, kind, indices_for(extents), self._constant(default, kind) if default else None
+        )
+        if mark is not None:
+            if mark.lower() != "diff":
+                raise text.error(f"unknown mark `@{mark}`; did you mean `@Diff`?")
             if kind != "real":
                 raise text.error("only a `float` input can be `@Diff`")
             self.differentiable.append(array)
@@ -193,25 +215,25 @@ class Signature:
         kind: Literal["float", "int", "bool"]
         for kind in ("float", "int", "bool"):
             if text.content == kind:
-                self.own[name] = parameter = Parameter.attribute(name, _KINDS[kind])
-                return Attribute(name, kind, (parameter,))
-        if match := re.fullmatch(r"int\s*\[(.+)\]", text.content):
+                return Attribute(name, kind, (Parameter.attribute(name, _KINDS[kind]),))
+        if match := re.fullmatch(r"axis\s*\(\s*(\w+)\s*\)", text.content):
+            return Attribute(name, "axis", (), axis_size=text.part(*match.span(1)).name("a size"))
+        match = re.fullmatch(r"int\s*\[(.+)\]\s*(?:\|(.*))?", text.content)
+        listed = match[2] if match else text.content
+        choices = tuple(each.strip().strip("\"'") for each in listed.split("|")) if listed is not None else ()
+        if (match or len(choices) > 1) and all(re.fullmatch(r"[\w.+-]+", choice) for choice in choices):
+            if len(set(choices)) < len(choices):
+                raise text.error("a choice is listed twice")
+            if not match:
+                return Attribute(
+                    name, "choice", (Parameter.attribute(name, "int", choices=choices),), choices=choices
+                )
             length = self._evaluate(text.part(*match.span(1)))
             if not isinstance(length, Constant) or length.value not in range(1, _LONGEST_TUPLE + 1):
                 raise text.error(f"an `int[n]` attr has a fixed length from 1 to {_LONGEST_TUPLE}")
-            elements = tuple(
-                Parameter.attribute(name, "int", element) for element in range(int(length.value))
-            )
-            self.own[name] = Cells.of(name, [len(elements)], elements)
-            return Attribute(name, "ints", elements)
-        if match := re.fullmatch(r"axis\s*\(\s*(\w+)\s*\)", text.content):
-            return Attribute(name, "axis", (), axis_size=text.part(*match.span(1)).name("a size"))
-        choices = tuple(choice.strip().strip("\"'") for choice in text.content.split("|"))
-        if len(choices) > 1 and all(re.fullmatch(r"[\w.+-]+", choice) for choice in choices):
-            if len(set(choices)) < len(choices):
-                raise text.error("a choice is listed twice")
-            self.own[name] = parameter = Parameter.attribute(name, "int", choices=choices)
-            return Attribute(name, "choice", (parameter,))
+            elements = range(int(length.value) + bool(choices))
+            parameters = tuple(Parameter.attribute(name, "int", element) for element in elements)
+            return Attribute(name, "ints", parameters, choices=choices)
         if "@" in text.content:
             raise text.error("an attr has no gradient; make it an input of type `float[]`")
         raise text.error("an attr's type is `float`, `int`, `bool`, `int[2]`, `axis(D)` or a choice `a | b`")
@@ -221,7 +243,7 @@ class Signature:
             a.kind == "axis" for a in attributes[: attributes.index(attribute)]
         ):
             raise text.error("an op may have only one `axis` attr")
-        default = _split_default(text)[1]
+        default = split_default(text)[1]
         if default is None:
             return attribute
         value = self._default(attribute, default)
@@ -232,8 +254,9 @@ class Signature:
         return replace(attribute, default=Quoted(default.content, value))
 
     def _default(self, attribute: Attribute, text: Text) -> Node | tuple[Node, ...] | str | None:
-        if attribute.kind == "choice":
-            choices, choice = attribute.parameters[0].choices, text.content.strip("\"'")
+        choices, choice = attribute.choices, text.content.strip("\"'")
+        length = len(attribute.parameters) - bool(choices)
+        if attribute.kind == "choice" or choice in choices:
             if choice not in choices:
                 raise text.error(
                     f"`{choice}` is not one of {', '.join(choices)}{suggestion(choice, choices)}"
@@ -251,16 +274,60 @@ class Signature:
             elements = tuple(self._typed(text, "int", element) for element in node.elts)
         else:
             value = self._typed(text, "int")
-            return value if attribute.kind == "axis" else (value,) * len(attribute.parameters)
-        if attribute.kind == "ints" and len(elements) != len(attribute.parameters):
-            raise text.error(
-                f"`{attribute.name}` has {len(attribute.parameters)} entries, and so must its default"
-            )
+            return value if attribute.kind == "axis" else (value,) * length
+        if attribute.kind == "ints" and len(elements) != length:
+            raise text.error(f"`{attribute.name}` has {length} entries, and so must its default")
         return elements
 
-    def _conditions(self, value: Value) -> list[Quoted]:
-        texts = [each.text("a condition") for each in (value.values if isinstance(value, Items) else [value])]
-        return [Quoted(text.content, convert(self._evaluate(text), "bool")) for text in texts if text.content]
+    def _conditions(self, value: Value, ranks: dict[str, Node | Variable]) -> None:
+        self.values.maps.append(ranks)
+        for each in value.values if isinstance(value, Items) else [value]:
+            if (text := each.text("a condition")).content:
+                node = Source(text).expression()
+                self.requires += (Quoted(text.content, convert(self._evaluate(text, node), "bool")),)
+                self._note_listed(text, node)
+        self.values.maps.pop()
+
+    def _note_listed(self, text: Text, node: ast.expr) -> None:
+        match node:
+            case ast.BoolOp(ast.And(), conditions):
+                for condition in conditions:
+                    self._note_listed(text, condition)
+            case ast.Compare(ast.Name(name), [ast.In()], [ast.Tuple(entries) | ast.List(entries)]):
+                subject = self.own.get(name)
+                if isinstance(subject, Parameter) and subject.kind == "int" and subject.name == name:
+                    values = dict.fromkeys(self._evaluate(text, entry) for entry in entries)
+                    if all(isinstance(each, Constant) and each.kind == "int" for each in values):
+                        self.listed.setdefault(subject, tuple(values))
+
+    def _along_axis(self) -> frozenset[str]:
+        """The inputs and outputs whose one declared axis an `axis` attr places."""
+        sizes = [each.axis_size for each in self.attributes if each.kind == "axis"]
+        return frozenset(
+            array.name
+            for array in (*self.inputs, *self.outputs)
+            if sizes
+            and BATCH in array.indices
+            and len(axes := self.declarations[array.name]) == 1
+            and (axes[0].text in sizes or array in self.outputs)
+        )
+
+    def _check_forms(self, texts: dict[str, Text]) -> None:
+        """Each call's ranks must settle what every axis is."""
+        marked = set()
+        for array in self.inputs:
+            axes, error = self.declarations[array.name], texts[array.name].error
+            forms = [axis.form for axis in axes if axis.form != "plain"]
+            if "several" in forms and (len(forms) > 1 or BATCH in array.indices):
+                raise error("an input with `*` cannot have another, nor `...`, `?` or `or 1`")
+            if forms and array.name in self.along_axis:
+                raise error("the axis that an `axis` attr chooses takes no `?`, `*` or `or 1`")
+            marked |= {(axis.text, axis.form) for axis in axes}
+        for name, axes in self.declarations.items():
+            for axis in (axis for axis in axes if axis.form in ("optional", "several")):
+                other = "several" if axis.form == "optional" else "optional"
+                if (axis.text, axis.form) not in marked or (axis.text, other) in marked:
+                    raise texts[name].error(f"`{axis.text}` needs the same mark, `?` or `*`, in the inputs")
 
     def _check_batch(self, outputs: dict[str, Text]) -> None:
         batched = [array for array in self.inputs if BATCH in array.indices]
@@ -272,8 +339,10 @@ class Signature:
             if not batched and BATCH in array.indices:
                 raise outputs[array.name].error("no input has batch axes; a single value is `float[]`")
         for each in self.attributes:
-            along = (BATCH, *indices_for([Parameter.size(each.axis_size)]))
-            if each.kind == "axis" and all(array.indices != along for array in batched):
+            is_bound = Parameter.size(each.axis_size) in self.sizes
+            if each.kind == "axis" and not (
+                is_bound and any(array.name in self.along_axis for array in batched)
+            ):
                 message = f"`axis({each.axis_size})` needs an input declared `float[..., {each.axis_size}]`"
                 raise self.keys[each.name].error(message)
 

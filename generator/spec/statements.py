@@ -1,18 +1,25 @@
 """One statement of a formula: what it defines, and the range of each of its indices."""
 
+from __future__ import annotations
+
 import ast
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from ..errors import counted, suggestion
-from ..ir.algebra import integer
+from ..ir.algebra import equal, integer
 from ..ir.nodes import DATA, Constant, Node
 from .checks import without_checks
 from .expressions import Evaluator
 from .generators import lone_subscripts
-from .lists import list_elements, list_shape
+from .lists import list_shape
+from .shapes import shape_of, with_indices
 from .syntax import Source, names_in, subscripted
 from .variables import LARGEST_SIZE, Variable
+
+if TYPE_CHECKING:
+    from .files import File
 
 
 @dataclass(frozen=True)
@@ -26,12 +33,9 @@ class Statement:
     value: ast.expr
     adds: bool
 
-    def element(self, subscripts: Sequence[Node]) -> ast.expr:
-        """The entry of the statement's list that the trailing subscripts pick."""
-        value = self.value
-        for subscript in subscripts[len(self.subscripts) :]:
-            value = list_elements(value)[subscript.detail]
-        return value
+    def element(self, evaluator: Evaluator, subscripts: Sequence[Node]) -> Node:
+        """The value, at the subscripts that are left after those on the left."""
+        return evaluator.at(subscripts[len(self.subscripts) :]).evaluate(self.value)
 
 
 @dataclass(frozen=True)
@@ -42,8 +46,19 @@ class Ranges:
     shape: tuple[Node, ...]
 
 
-def read_statement(source: Source, node: ast.stmt) -> Statement:
+def read_statements(file: File, source: Source, node: ast.stmt) -> list[Statement]:
+    """`q, r = op(a)` makes one statement per output."""
     match node:
+        case ast.Assign([ast.Tuple(targets)], ast.Call() as value) if callee := file.callee(source, value):
+            names = [array.name for array in callee.signature.outputs]
+            if len(names) != len(targets):
+                outputs = f"{counted(len(names), 'output')}: {', '.join(names)}"
+                raise source.error(node, f"`{ast.unparse(value.func)}` has {outputs}")
+            return [
+                _statement(source, node, target, ast.copy_location(ast.Attribute(value, name), value))
+                for target, name in zip(targets, names, strict=True)
+                if getattr(target, "id", "") != "_"
+            ]
         case ast.Assign([target], value) | ast.AugAssign(target, ast.Add(), value):
             pass
         case ast.AugAssign(target, ast.Sub(), operand):
@@ -52,6 +67,10 @@ def read_statement(source: Source, node: ast.stmt) -> Statement:
             raise source.error(node, "a formula has no blocks; write `y[i] = ...` and `a if c else b`")
         case _:
             raise source.error(node, "a statement is `name = ...`, `name[i] = ...` or `name[i] += ...`")
+    return [_statement(source, node, target, value)]
+
+
+def _statement(source: Source, node: ast.stmt, target: ast.expr, value: ast.expr) -> Statement:
     base, written = subscripted(target)
     if not isinstance(base, ast.Name):
         raise source.error(target, "a statement defines one name")
@@ -72,16 +91,16 @@ def find_ranges(
 ) -> Ranges:
     """`declared` is the shape if it is known already. `defined` holds the whole formula, by name."""
     source, name = evaluator.source, statement.name
-    listed = tuple(map(integer, list_shape(source, statement.value)))
-    if declared is not None and len(declared) != len(statement.subscripts) + len(listed):
-        given = len(statement.subscripts) + len(listed)
-        raise source.error(
-            statement.node,
-            f"`{name}` has {counted(len(declared), 'axis', 'axes')}, but this statement gives it {given}",
-        )
     sizes = [None if size is None else _size(evaluator, size) for size in statement.sizes]
-    for size, expected in zip([*sizes, *listed], declared or (), strict=False):
-        if size is not None and size is not expected:
+    listed: tuple[Node, ...] = (
+        () if evaluator.takes_arrays else tuple(map(integer, list_shape(source, statement.value)))
+    )
+    if declared is not None:
+        trailing = declared[len(sizes) :] if evaluator.takes_arrays else listed
+        _check_rank(source, statement, len(trailing), declared)
+        pairs = zip([*sizes, *trailing], declared, strict=True)
+        # A callee is checked on its own, where its sizes are still the names that it wrote.
+        if not evaluator.caller.location and any(size not in (None, expected) for size, expected in pairs):
             raise source.error(statement.node, f"this statement's sizes differ from the shape of `{name}`")
 
     indices: dict[str, Node] = {}
@@ -90,11 +109,13 @@ def find_ranges(
     for side in sides:
         evaluator.check_names(side, {*defined, *(use.id for use in uses)})
     later = list(defined)[list(defined).index(name) :]
+    # What is found while shapes are still unknown is no condition yet; `check_shape` comes later.
+    draft = with_indices(
+        replace(evaluator, shared=replace(evaluator.shared, requires={})), [use.id for use in uses]
+    )
 
     def read(use: ast.Name, ignored: Collection[str]) -> list[Node]:
-        return [
-            extent for side in sides for _, _, extent in lone_subscripts(evaluator, side, use.id, ignored)
-        ]
+        return [extent for side in sides for extent in lone_subscripts(draft, side, use.id, ignored)]
 
     for use in uses:
         axes = [axis for axis, each in enumerate(statement.subscripts) if getattr(each, "id", None) == use.id]
@@ -110,7 +131,26 @@ def find_ranges(
         if size is None:
             raise source.error(subscript, f"give the size of this axis of `{name}`, as in `{name}[dst[e]:N]`")
         shape.append(size)
+    if evaluator.takes_arrays:
+        listed = shape_of(draft, statement.value) or () if declared is None else declared[len(sizes) :]
     return Ranges(indices, (*shape, *listed))
+
+
+def check_shape(evaluator: Evaluator, statement: Statement, ranges: Ranges) -> None:
+    """For a statement that calls an op, once every array's shape is known."""
+    trailing = shape_of(with_indices(evaluator, ranges.indices), statement.value) or ()
+    _check_rank(evaluator.source, statement, len(trailing), ranges.shape)
+    for sizes in zip(ranges.shape[len(statement.subscripts) :], trailing, strict=True):
+        text = f"equal sizes in {ast.unparse(statement.node)}"
+        evaluator.require(statement.node, equal(*sizes), text, sizes=sizes)
+
+
+def _check_rank(source: Source, statement: Statement, trailing: int, shape: Sequence[Node]) -> None:
+    if (given := len(statement.subscripts) + trailing) != len(shape):
+        axes = counted(len(shape), "axis", "axes")
+        raise source.error(
+            statement.node, f"`{statement.name}` has {axes}, but this statement gives it {given}"
+        )
 
 
 def _size(evaluator: Evaluator, node: ast.expr) -> Node:
@@ -128,7 +168,7 @@ def _agreed(evaluator: Evaluator, use: ast.Name, extents: list[Node]) -> Node:
         hint = suggestion(use.id, evaluator.values) if len(use.id) > 1 else ""
         message = f"nothing gives the range of `{use.id}`; write `{use.id}:SIZE` on the left{hint}"
         raise evaluator.source.error(use, message)
-    for extent in extents:
+    for extent in extents if not evaluator.caller.location else ():
         if isinstance(extent, Constant) and isinstance(extents[0], Constant) and extent is not extents[0]:
             message = f"`{use.id}` runs over axes of sizes {extents[0].value} and {extent.value}"
             raise evaluator.source.error(use, f"{message}; write `{use.id}:SIZE` on the left")
@@ -152,6 +192,8 @@ def _index_names(
     bare = [
         use for side in sides for use in names_in(side) if id(use) not in arrays and use.id not in scalars
     ]
+    if evaluator.takes_arrays:
+        bare = [use for use in bare if use.id not in defined and use.id not in evaluator.values]
     return list({use.id: use for use in bare if not _is_scalar(evaluator, use.id)}.values())
 
 

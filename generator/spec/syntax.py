@@ -10,6 +10,7 @@ from .document import Text
 
 DEEPEST_EXPRESSION = 1000
 _LONGEST_EXPONENT = 4
+Located = ast.expr | ast.stmt | ast.keyword
 
 
 class Source:
@@ -67,17 +68,20 @@ class Source:
     def _characters(self, line: int, offset: int) -> int:
         return len(self.parsed[line - 1][:offset].decode(errors="replace"))
 
-    def locate(self, node: ast.expr | ast.stmt) -> Location:
+    def locate(self, node: Located) -> Location:
         return self._locate(node.lineno - 1, self._characters(node.lineno, node.col_offset))
 
-    def error(self, node: ast.expr | ast.stmt, message: str) -> SpecError:
+    def error(self, node: Located, message: str) -> SpecError:
         return SpecError(self.locate(node), message)
 
+    def after(self, node: ast.expr) -> str:
+        """The text that follows the node, as written."""
+        line = node.end_lineno or 1
+        column = self._column(line - 1, self._characters(line, node.end_col_offset or 0))
+        return " ".join([self.written[line - 1][column:], *self.written[line:]])
+
     def is_caret(self, power: ast.BinOp) -> bool:
-        line = power.left.end_lineno or 1
-        column = self._column(line - 1, self._characters(line, power.left.end_col_offset or 0))
-        rest = " ".join([self.written[line - 1][column:], *self.written[line : power.right.lineno]])
-        return rest.lstrip(" )\\").startswith("^")
+        return self.after(power.left).lstrip(" )\\").startswith("^")
 
     def exact(self, literal: ast.Constant) -> Fraction:
         """A decimal literal as written, where Python has rounded it."""
@@ -97,6 +101,8 @@ def names_in(node: ast.AST) -> list[ast.Name]:
             found.append(node)
         elif isinstance(node, ast.GeneratorExp):
             bound |= bound_by(node)
+        elif isinstance(node, ast.Attribute) and node.attr == "ndim" and isinstance(node.value, ast.Name):
+            continue
         skipped = node.func if isinstance(node, ast.Call) else None
         pending += [(child, bound) for child in ast.iter_child_nodes(node) if child is not skipped][::-1]
     return found

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from math import prod
 
-from ..ir.algebra import convert, equal, integer, select, widest
+from ..ir.algebra import convert, equal, integer, less, multiply, select, widest
 from ..ir.binding import gather, load, picks_rows, positions, read_whole, substitute, table
 from ..ir.cost import is_large, is_worth_storing
 from ..ir.nodes import BATCH, Argument, Constant, Index, Kind, Node, is_constant
@@ -22,7 +22,7 @@ _SPARSITY, _MOST_SPARSE_TERMS, _LARGEST_SPARSE_TABLE = 4, 2500, 32**3
 LARGEST_SIZE = 2**62
 
 
-@dataclass
+@dataclass(eq=False)
 class Variable:
     name: str
     shape: tuple[Node, ...]
@@ -31,15 +31,73 @@ class Variable:
         raise NotImplementedError
 
 
-@dataclass
+@dataclass(eq=False)
 class Input(Variable):
     array: Argument
 
     def read(self, subscripts: Sequence[Node]) -> Node:
-        return load(self.array, [BATCH, *subscripts] if BATCH in self.array.indices else subscripts)
+        batch = [BATCH] if BATCH in self.array.indices else []
+        stored = [index.extent for index in self.array.indices[len(batch) :]]
+        return load(self.array, [*batch, *map(repeated_at, subscripts, stored, self.shape)])
 
 
-@dataclass
+def repeated_at(subscript: Node, extent: Node, size: Node) -> Node:
+    """The subscript for an axis whose extent is either `size` or 1."""
+    return subscript if extent is size else multiply(convert(less(integer(1), extent), "int"), subscript)
+
+
+@dataclass(eq=False)
+class Choice(Variable):
+    """An attr that is one of `options`, by its `number`. If it may be integers, those are `entries`."""
+
+    options: tuple[str, ...]
+    number: Node
+    entries: Variable | None = None
+
+    def read(self, subscripts: Sequence[Node]) -> Node:
+        assert self.entries is not None
+        return self.entries.read(subscripts)
+
+
+@dataclass(eq=False)
+class AxisName(Variable):
+    """An `axis` attr, which a formula can only pass on to another op."""
+
+    size: Node
+
+
+@dataclass(eq=False)
+class Computed(Variable):
+    """An array that has no name, such as an argument of an op. `taken` are the indices that it depends on."""
+
+    element: Callable[[Sequence[Node]], Node]
+    taken: frozenset[Index]
+    arguments: Sequence[tuple[Index, ...]]
+    _elements: dict[tuple[Node, ...], Node] = field(default_factory=dict)
+
+    def read(self, subscripts: Sequence[Node]) -> Node:
+        """A window or a gather reads it as it would a temporary, which may be stored."""
+        taken = set(self.taken).union(*(each.free for each in subscripts))
+        mapping: dict[Index, Node] = {}
+        plain = list(subscripts)
+        for axis, subscript in enumerate(subscripts):
+            if not isinstance(subscript, Index | Constant):
+                plain[axis] = index = Index.unused(self.shape[axis], [*taken, *mapping])
+                mapping[index] = subscript
+        try:
+            return _read_at(self._at(tuple(plain)), mapping, self.arguments)
+        except NotStaticError as request:
+            if request.indices.isdisjoint(mapping):
+                raise
+            return self._at(tuple(subscripts))
+
+    def _at(self, subscripts: tuple[Node, ...]) -> Node:
+        if subscripts not in self._elements:
+            self._elements[subscripts] = self.element(subscripts)
+        return self._elements[subscripts]
+
+
+@dataclass(eq=False)
 class Cells(Variable):
     """`axes` holds each axis's index, or None where it is unrolled. `cell` gives a position's expression."""
 
@@ -82,7 +140,9 @@ class Cells(Variable):
             return load(array, unknown)
         if unknown and all(map(is_static, unknown)):
             raise NotStaticError(index for pick in unknown for index in pick.free)
-        return _pick(unknown, [self._at(value, mapping) for value in candidates.values()], shape)
+        return _pick(
+            unknown, [_read_at(value, mapping, self.arguments) for value in candidates.values()], shape
+        )
 
     @cached_property
     def _is_sparse(self) -> bool:
@@ -93,14 +153,15 @@ class Cells(Variable):
         nonzero = sum(not is_constant(self.cell(position), 0) for position in positions(self.unrolled_shape))
         return nonzero <= _MOST_SPARSE_TERMS and nonzero * _SPARSITY <= size
 
-    def _at(self, value: Node, mapping: dict[Index, Node]) -> Node:
-        own = {index: subscript for index, subscript in mapping.items() if index in value.free}
-        if picks_rows(value, own):
-            return gather(value, own)
-        scattered = any(not isinstance(subscript, Index) and subscript.free for subscript in own.values())
-        if scattered and not is_large(value.free, self.arguments) and is_worth_storing(value):
-            return read_whole(value, own)
-        return substitute(value, own)
+
+def _read_at(value: Node, mapping: dict[Index, Node], arguments: Sequence[tuple[Index, ...]]) -> Node:
+    own = {index: subscript for index, subscript in mapping.items() if index in value.free}
+    if picks_rows(value, own):
+        return gather(value, own)
+    scattered = any(not isinstance(subscript, Index) and subscript.free for subscript in own.values())
+    if scattered and not is_large(value.free, arguments) and is_worth_storing(value):
+        return read_whole(value, own)
+    return substitute(value, own)
 
 
 def _filled(known: Sequence[int | None], rest: Position) -> Position:

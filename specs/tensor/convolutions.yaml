@@ -1,5 +1,7 @@
 doc: Convolutions, with channels first and an optional batch axis. As in PyTorch, the kernel is not flipped.
 functions:
+  # All the zeros along an axis. Where `same` needs an odd number, the extra one goes at the end.
+  zeros(padding, is_same, kernel, dilation): dilation*(kernel - 1) if is_same else 2*padding
   positions(length, kernel, stride, dilation): (length - dilation*(kernel - 1) - 1) // stride + 1
 ops:
   conv1d:
@@ -10,16 +12,18 @@ ops:
       bias: float[F] @Diff = 0
     attrs:
       stride: int[1] = 1
-      padding: int[1] = 0
+      padding: int[1] | valid | same = 0
       dilation: int[1] = 1
       groups: int = 1
     sizes:
       G: C // groups
-      PL: 2*padding[0]
+      PL: zeros(padding[0], padding == "same", K, dilation[0])
       OL: positions(L + PL, K, stride[0], dilation[0])
     requires:
       - groups > 0 and C % groups == 0 and F % groups == 0
       - stride[0] > 0 and dilation[0] > 0 and padding[0] >= 0
+      - padding != "same" or stride[0] == 1
+      - x.ndim <= 3
       - min(F, L, K) > 0
       - dilation[0]*(K - 1) < L + PL
     outputs:
@@ -37,19 +41,21 @@ ops:
       bias: float[F] @Diff = 0
     attrs:
       stride: int[2] = 1
-      padding: int[2] = 0
+      padding: int[2] | valid | same = 0
       dilation: int[2] = 1
       groups: int = 1
     sizes:
       G: C // groups
-      PH: 2*padding[0]
-      PW: 2*padding[1]
+      PH: zeros(padding[0], padding == "same", KH, dilation[0])
+      PW: zeros(padding[1], padding == "same", KW, dilation[1])
       OH: positions(H + PH, KH, stride[0], dilation[0])
       OW: positions(W + PW, KW, stride[1], dilation[1])
     requires:
       - groups > 0 and C % groups == 0 and F % groups == 0
       - stride[0] > 0 and dilation[0] > 0 and padding[0] >= 0
       - stride[1] > 0 and dilation[1] > 0 and padding[1] >= 0
+      - padding != "same" or stride[0] == stride[1] == 1
+      - x.ndim <= 4
       - min(F, H, W, KH, KW) > 0
       - dilation[0]*(KH - 1) < H + PH and dilation[1]*(KW - 1) < W + PW
     outputs:
@@ -70,14 +76,14 @@ ops:
       bias: float[F] @Diff = 0
     attrs:
       stride: int[3] = 1
-      padding: int[3] = 0
+      padding: int[3] | valid | same = 0
       dilation: int[3] = 1
       groups: int = 1
     sizes:
       G: C // groups
-      PD: 2*padding[0]
-      PH: 2*padding[1]
-      PW: 2*padding[2]
+      PD: zeros(padding[0], padding == "same", KD, dilation[0])
+      PH: zeros(padding[1], padding == "same", KH, dilation[1])
+      PW: zeros(padding[2], padding == "same", KW, dilation[2])
       OD: positions(D + PD, KD, stride[0], dilation[0])
       OH: positions(H + PH, KH, stride[1], dilation[1])
       OW: positions(W + PW, KW, stride[2], dilation[2])
@@ -86,6 +92,8 @@ ops:
       - stride[0] > 0 and dilation[0] > 0 and padding[0] >= 0
       - stride[1] > 0 and dilation[1] > 0 and padding[1] >= 0
       - stride[2] > 0 and dilation[2] > 0 and padding[2] >= 0
+      - padding != "same" or stride[0] == stride[1] == stride[2] == 1
+      - x.ndim <= 5
       - min(F, D, H, W, KD, KH, KW) > 0
       - dilation[0]*(KD - 1) < D + PD and dilation[1]*(KH - 1) < H + PH and dilation[2]*(KW - 1) < W + PW
     outputs:
@@ -119,6 +127,7 @@ ops:
       - groups > 0 and C % groups == 0
       - stride[0] > 0 and dilation[0] > 0 and padding[0] >= 0
       - 0 <= output_padding[0] < max(stride[0], dilation[0])
+      - x.ndim <= 3
       - min(C, M, L, K) > 0
       - OL > 0
     outputs:

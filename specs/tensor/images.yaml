@@ -25,6 +25,7 @@ ops:
       - kernel_size[0] > 0 and stride[0] > 0 and dilation[0] > 0
       - kernel_size[1] > 0 and stride[1] > 0 and dilation[1] > 0
       - 0 <= padding[0] <= kernel_size[0] // 2 and 0 <= padding[1] <= kernel_size[1] // 2
+      - x.ndim <= 4
       - min(C, H, W) > 0
       - OH > 0 and OW > 0
     outputs:
@@ -52,6 +53,7 @@ ops:
       - kernel_size[0] > 0 and stride[0] > 0
       - kernel_size[1] > 0 and stride[1] > 0
       - 0 <= padding[0] <= kernel_size[0] // 2 and 0 <= padding[1] <= kernel_size[1] // 2
+      - x.ndim <= 4
       - min(C, H, W) > 0
       - OH > 0 and OW > 0
     outputs:
@@ -77,6 +79,7 @@ ops:
       OW: W * scale[1]
     requires:
       - scale[0] > 0 and scale[1] > 0
+      - x.ndim <= 4
       - min(C, H, W) > 0
     outputs:
       y: float[..., C, OH, OW]

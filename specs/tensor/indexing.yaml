@@ -1,15 +1,26 @@
 doc: Ops that pick elements.
 ops:
+  gather:
+    doc: An embedding lookup, like `numpy.take`. The axes of `indices` replace `dim`. No index may be negative.
+    inputs:
+      x: float[..., N] @Diff
+      indices: int[*I]
+    attrs:
+      dim: axis(N) = 0
+    outputs:
+      y: float[..., *I]
+    formula: y[i] = x[indices[i]]
+
   index_select:
     doc: The slices along `dim` that `indices` lists. An index may repeat, but not be negative.
     inputs:
       x: float[..., N] @Diff
-      indices: int[I]
+      indices: int[I?]
     attrs:
       dim: axis(N) = 0
     outputs:
       y: float[..., I]
-    formula: y[i] = x[indices[i]]
+    formula: y = gather(x, indices)
 
   tril:
     doc: Zeroes the elements above the `k`-th diagonal of each matrix.

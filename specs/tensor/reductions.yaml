@@ -38,4 +38,4 @@ ops:
   variance:
     <<: *drops_axis
     doc: The mean squared deviation along `dim`, without Bessel's correction.
-    formula: y = mean((x[d] - mean(x[k] for k in D))**2 for d in D)
+    formula: y = mean((x[d] - tensor.mean(x))**2 for d in D)
