@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from functools import reduce as fold
 
 from ..ir.algebra import add, multiply, real, select
-from ..ir.binding import assume_nonempty, eliminate, exists, nonempty, reduce, split_guard, substitute
+from ..ir.binding import assume_nonempty, eliminate, exists, nonempty, read_whole, reduce, split_guard, substitute
 from ..ir.logic import FALSE, TRUE, all_of, any_of, conjuncts, negation
-from ..ir.nodes import Constant, Index, Node
+from ..ir.nodes import DATA, Constant, Index, Load, Node
 from .factoring import factored_sum
 
 
@@ -52,6 +52,18 @@ class Flow:
     def renamed(self, mapping: dict[Index, Node]) -> Flow:
         parts = (self.value, self.guard, self.reached)
         return Flow(*(substitute(part, mapping, repeat_reductions=False) for part in parts))
+
+    def read_at(self, mapping: dict[Index, Node], inside: Node) -> Flow:
+        """Like `renamed`, but computed over its own indices and then loaded, where that is `inside` them."""
+
+        def moved(node: Node) -> Node:
+            is_computed = node.traits & DATA and not isinstance(node, Load)
+            return (read_whole if is_computed and not node.free.isdisjoint(mapping) else substitute)(node, mapping)
+
+        parts = conjuncts(self.condition)
+        on_data = all_of(part for part in parts if part.traits & DATA)
+        reached = all_of([inside, moved(on_data), *(moved(part) for part in parts if not part.traits & DATA)])
+        return Flow(select(inside, moved(self.masked()), real(0)), TRUE, reached)
 
     def summed(self, indices: Sequence[Index]) -> Flow:
         if not indices:

@@ -6,12 +6,12 @@ stays in the sum's guard, and the scheduler makes a scatter of it.
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import product
+from itertools import permutations, product
 
-from ..ir.algebra import equal, integer
+from ..ir.algebra import add, equal, in_range, integer, multiply
 from ..ir.binding import positions
 from ..ir.logic import all_of
-from ..ir.nodes import Array, Constant, Index, Load, Node, in_order
+from ..ir.nodes import Array, Constant, Index, Load, Node, in_order, is_call
 from ..ir.piecewise import at_the_border, linear_cases
 from ..ir.program import Piece
 from .flow import Flow, merge
@@ -23,15 +23,16 @@ _MOST_PIECES = 1024
 
 def gather_flows(array: Array, reads: Reads, fixed: Sequence[int] = ()) -> Flow:
     """The flow into the array, over its own indices, leaving out the `fixed` axes."""
-    return merge([each for load, flow in reads for each in _onto_array(array, load, flow, fixed)])
+    return merge([each for load, flow in reads for each in onto_array(array, load, flow, fixed)])
 
 
-def _onto_array(array: Array, load: Load, flow: Flow, fixed: Sequence[int]) -> list[Flow]:
+def onto_array(array: Array, load: Load, flow: Flow, fixed: Sequence[int] = ()) -> list[Flow]:
     space = load.free | flow.guard.free | flow.value.free
     renaming: dict[Index, Node] = {}
     equations = []
+    digits, joined = _digits(array, load)
     for axis, (own, subscript) in enumerate(zip(array.indices, load.subscripts, strict=True)):
-        if axis in fixed:
+        if axis in fixed or axis in digits:
             continue
         if isinstance(subscript, Index) and subscript.extent is own.extent and subscript not in renaming:
             renaming[subscript] = own
@@ -39,8 +40,24 @@ def _onto_array(array: Array, load: Load, flow: Flow, fixed: Sequence[int]) -> l
             position = Index.unused(own.extent, [*space, *renaming])
             renaming[position] = own
             equations.append(_equations(position, subscript))
-    summed = in_order(space.difference(renaming))
-    return [flow.where(all_of(case)).summed(summed).renamed(renaming) for case in product(*equations)]
+    summed = in_order(space.difference(renaming, joined))
+    flows = [flow.where(all_of(case)).summed(summed) for case in product(*equations)]
+    if joined:
+        inside = all_of(in_range(value, index.extent) for index, value in joined.items())
+        return [each.read_at(renaming | joined, inside) for each in flows]
+    return [each.renamed(renaming) for each in flows]
+
+
+def _digits(array: Array, load: Load) -> tuple[tuple[int, ...], dict[Index, Node]]:
+    """Two axes that are read as one, at `t // L` and `t % L`, and t in terms of their own indices."""
+    subscripts = load.subscripts
+    for high, low in permutations(range(len(subscripts)), 2):
+        if is_call(subscripts[high], "floor_divide") and is_call(subscripts[low], "modulo"):
+            index, size = subscripts[high].operands
+            is_pair = subscripts[low].operands == (index, size) and size is array.indices[low].extent
+            if is_pair and isinstance(index, Index) and sum(index in each.free for each in subscripts) == 2:
+                return (high, low), {index: add(multiply(array.indices[high], size), array.indices[low])}
+    return (), {}
 
 
 def _equations(position: Index, subscript: Node) -> list[Node]:

@@ -8,10 +8,11 @@ readers, seeded with h̄. Since f reads an earlier step, h̄ reads a later one.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from ..ir.binding import load
-from ..ir.logic import TRUE, all_of, conjuncts
+from ..ir.inequalities import is_impossible
+from ..ir.logic import TRUE, all_of, conjuncts, negation
 from ..ir.nodes import (
     Argument,
     Array,
@@ -31,6 +32,7 @@ from ..ir.program import Piece
 from . import elementwise, reductions
 from .flow import Flow, merge
 from .loads import gather_flows, gradient_pieces
+from .recurrences import flow_into
 
 Seeds = Sequence[tuple[Node, Node]]
 # The indices to sum a flow over, and the equations that spare doing so. Flows on one route share the sum.
@@ -46,7 +48,7 @@ def gradients(
     """
     states = [state for state in states_below([value for value, _ in seeds]) if state.kind == "real"]
     # A second, boolean recurrence records which steps a gradient reaches, unless it reaches all.
-    partly_reached: set[State] = set()
+    partly_reached: dict[State, frozenset[Index]] = {}
     while True:
         sweep = _Sweep(seeds, targets, states, partly_reached, order)
         if not sweep.found_partly_reached:
@@ -64,7 +66,7 @@ class _Sweep:
         seeds: Seeds,
         targets: Sequence[Argument],
         states: list[State],
-        partly_reached: Collection[State],
+        partly_reached: Mapping[State, frozenset[Index]],
         order: int,
     ) -> None:
         self.order = order
@@ -77,22 +79,29 @@ class _Sweep:
         self.adjoints: dict[Node, Node] = {}
 
         adjoint = {state: State.new(f"d_{state.name}", "real", state.indices) for state in states}
-        reached = {state: State.new(f"{state.name}_reached", "bool", state.indices) for state in states}
+        reached = {
+            state: State.new(f"{state.name}_reached", "bool", tuple(i for i in state.indices if i in indices))
+            for state, indices in partly_reached.items()
+        }
         for value, gradient in reversed(seeds):
             self.send(value, Flow(gradient), gradient.free)
         for state in states:
-            is_reached = load(reached[state], state.indices) if state in partly_reached else TRUE
+            is_reached = load(reached[state], reached[state].indices) if state in reached else TRUE
             self.send(state.body, Flow(load(adjoint[state], state.indices), TRUE, is_reached), state.indices)
 
         for node in reversed(nodes):
             self.visit(node)
 
-        self.found_partly_reached = set()
+        self.found_partly_reached: dict[State, frozenset[Index]] = {}
         for state in states:
-            flow = gather_flows(state, self.reads[state]).inside(state.indices)
-            adjoint[state].body, reached[state].body = flow.masked(), flow.condition
-            if flow.condition is not TRUE and state not in partly_reached:
-                self.found_partly_reached.add(state)
+            flow = flow_into(state, self.reads[state]).inside(state.indices)
+            adjoint[state].body, indices = flow.masked(), flow.condition.free
+            if state in reached:
+                reached[state].body = flow.condition
+                if not indices <= partly_reached[state]:
+                    self.found_partly_reached[state] = partly_reached[state] | indices
+            elif not is_impossible(negation(flow.condition)):
+                self.found_partly_reached[state] = indices
 
     def send(self, node: Node, flow: Flow, space: Iterable[Index]) -> None:
         if node in self.active and not flow.is_dead:

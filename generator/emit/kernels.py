@@ -36,7 +36,7 @@ from .values import ValuePrinter
 
 _LONGEST_INLINED = 48
 _INDENT = "  "
-_LOOPS = {"lanes": "each_lane", "serial": "each", "reversed": "each_reversed", "strips": "each_strip"}
+_LOOPS = {"lanes": "each_lane", "serial": "each", "reversed": "each_reversed", "strips": "each_strip", "reversed_strips": "each_strip_reversed"}
 
 
 @dataclass(frozen=True)
@@ -190,15 +190,18 @@ class _KernelPrinter(ValuePrinter):
         if loop.mode == "lanes" and (has_interior or code_size(loop) > LONG_BODY):
             name += "<false>"  # not worth compiling again for the last, partial step
         parameters = f"const {'Lane' if loop.mode == 'lanes' else 'i64'} {index}"
-        if loop.mode == "strips":
-            name, (first, count) = f"{name}<{loop.strip}>", strip_of(loop.index)
+        limits = f"{begin}, {end}"
+        if loop.strip:
+            limits += f", {self.expression(loop.strip).text}"
+            first, count = strip_of(loop.index)
             self.indices[first] = self.names.fresh(f"{index}_first")
             self.code[count] = Code(self.names.fresh(f"{index}_count"))
             parameters = f"const i64 {self.indices[first]}, const i64 {self.code[count].text}"
-        header = f"{name}({begin}, {end}, [&]({parameters}) ADJGEN_BODY {{"
+        header = f"{name}({limits}, [&]({parameters}) ADJGEN_BODY {{"
         footer = ", ".join(["}", *(self.accumulators[each] for each in loop.flushed)]) + ");"
-        if loop.mode == "flush":
-            header, footer = f"if (is_flush_step({index}, {end})) {{", "}"
+        if loop.mode.endswith("flush"):
+            test = f"is_flush_step({index}, {end})" if loop.mode == "flush" else f"is_flush_step_reversed({index}, {begin})"
+            header, footer = f"if ({test}) {{", "}"
         return [header, *self._block(loop.body), footer]
 
     def _interior(self, interior: Interior) -> list[str]:

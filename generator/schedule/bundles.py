@@ -28,7 +28,7 @@ def bundle(
     groups: dict[Hashable, dict[Hashable, list[Array]]] = defaultdict(lambda: defaultdict(list))
     for statement, path in (each for kernel in kernels for each in placed(kernel.body)):
         array = statement.target
-        if array in buffers and not statement.product:
+        if array in buffers and not statement.product and not buffers[array].layout.ring:
             buffer, layout = buffers[array], buffers[array].layout
             axis = _fastest_picked(array, layout, picked)
             if axis is not None or layout.per_lane or not layout.strides:

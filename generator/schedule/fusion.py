@@ -9,32 +9,39 @@ and the other statements have loops over that strip.
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from functools import reduce as fold
 
 from ..errors import UnsupportedError
-from ..ir.algebra import call
+from ..ir.algebra import call, integer
 from ..ir.binding import rewrite
 from ..ir.cost import is_large
+from ..ir.logic import TRUE
 from ..ir.nodes import BATCH, Array, Index, Node
 from .dependence import Dependences, cycles, find_dependences
 from .order import Ranks
-from .statements import Copy, Statement, Temporary, roots_of
+from .snapshots import at_few_steps
+from .statements import Copy, Statement, Sweep, Temporary, roots_of
 
 # A strip's temporaries stay in the cache. A stripe is wide enough to be read at the speed of a stream.
-_STRIP_LENGTH, _STRIPE_LENGTH = 64, 512
+_STRIP_LENGTH, _STRIPE_LENGTH = integer(64), integer(512)
 
 
 @dataclass(frozen=True)
 class Header:
-    """`direction` is 1, -1, or 0 for any order. `is_apart` keeps statements from those with inner loops."""
+    """`direction` is 1, -1, or 0 for any order. `is_apart` keeps statements from those with inner loops.
+
+    `sweep` numbers a sweep or, within its chunk, a replay. The loop is needed only where `condition` holds.
+    """
 
     index: Index
     direction: int
     is_apart: bool = False
+    sweep: int | None = None
+    condition: Node = TRUE
 
 
 @dataclass(eq=False)
@@ -43,11 +50,12 @@ class Nest:
     direction: int
     body: list[Nest | Statement]
     lanes: bool = False
-    strip: int = 0  # the length of the strips that it steps by, if it does
+    strip: Node | None = None  # the length of the strips that it steps by, if it does
+    condition: Node = TRUE
 
     @property
     def by_strips(self) -> bool:
-        return self.strip > 0
+        return self.strip is not None
 
     @property
     def extent(self) -> Node:
@@ -100,10 +108,11 @@ class Fusion:
             header, members = level.take_loop()
             index, direction = header.index, header.direction
             if length := level.strip_length(header, members):
-                items.append(Nest(index, 0, self.nest(members, enclosing, (*strips, index)), strip=length))
+                body = self.nest(members, enclosing, (*strips, index))
             else:
-                items.append(Nest(index, direction, self.nest(members, (*enclosing, index), strips)))
-            if repeated := level.too_large_to_keep(members):
+                body = self.nest(members, (*enclosing, index), strips)
+            items.append(Nest(index, direction, body, strip=length, condition=header.condition))
+            if header.sweep is None and (repeated := level.too_large_to_keep(members)):
                 level = _Level(self, _with_copies(list(level.pending), repeated), enclosing, strips)
             items += level.take_loopless()
         return items
@@ -133,7 +142,13 @@ class _Level:
         cyclic = [each for statement in unit for each in self.dependences[statement] if each.producer in unit]
         shared = frozenset.intersection(*map(self._loops_needed, unit))
         last = BATCH if self.fusion.stripes and BATCH in self.strips else None
-        for index in sorted(shared, key=lambda index: (index is last, self.fusion.ranks[index])):
+        sweep, ranks = unit[0].sweep, self.fusion.ranks
+        if sweep and sweep.index in shared:
+            # Time goes outside the loops over other strips, as a product in its step needs those whole.
+            if all(ranks[index] >= ranks[sweep.index] or index in self.strips for index in shared):
+                return self._sweep_header(sweep, is_map=not cyclic and len(shared) == 1 and not unit[0].product)
+        condition = at_few_steps(unit[0], self.enclosing)
+        for index in sorted(shared, key=lambda index: (index is last, ranks[index])):
             distances = [each.distance(index) for each in cyclic]
             directions = {-1 if distance > 0 else 1 for distance in distances if distance}
             if None not in distances and len(directions) < 2:
@@ -142,7 +157,8 @@ class _Level:
                     and len(self._loops_needed(unit[0])) == 1
                     and not self._is_unbounded(index)
                 )
-                return Header(index, sum(directions), is_apart and not cyclic and not unit[0].product)
+                is_apart = is_apart and not cyclic and not unit[0].product
+                return Header(index, sum(directions), is_apart, condition=condition)
         if cyclic:
             name = next(each.target.name for each in unit if not isinstance(each.target, Temporary))
             raise UnsupportedError(
@@ -150,6 +166,12 @@ class _Level:
                 " by a number of steps known at build time"
             )
         return None
+
+    def _sweep_header(self, sweep: Sweep, is_map: bool) -> Header:
+        if sweep.index not in self.strips:
+            return Header(sweep.index, sweep.direction, sweep=sweep.number)
+        is_apart = is_map and sweep.index in self.fusion.spread
+        return Header(sweep.index, 0 if is_apart else sweep.step_direction, is_apart, sweep.phase)
 
     def _loops_needed(self, statement: Statement) -> frozenset[Index]:
         needed = statement.space.difference(self.enclosing)
@@ -164,15 +186,20 @@ class _Level:
         """Whether it is the pass's long axis, along which nothing should be stored."""
         return index not in self.strips and all(each is BATCH for each in (*self.enclosing, *self.strips))
 
-    def strip_length(self, header: Header, members: list[Statement]) -> int:
+    def strip_length(self, header: Header, members: list[Statement]) -> Node | None:
         index = header.index
-        if self.fusion.stripes and index is BATCH and index not in self.strips:
+        if index in self.strips:
+            return None
+        if self.fusion.stripes and index is BATCH:
             return _STRIPE_LENGTH
+        sweeps = [each.sweep for each in members if each.sweep and header.sweep is not None]
+        if bits := next((sweep.chunk_bits for sweep in sweeps if sweep.is_replay), None):
+            return call("shift_left", integer(1), bits)
         if any(each.product and index in each.product.indices for each in members):
             return _STRIP_LENGTH
         is_mixed = len({len(self._loops_needed(each)) == 1 for each in members}) == 2
         is_spread = index in self.fusion.spread and self._is_unbounded(index) and not header.direction
-        return _STRIP_LENGTH if is_spread and is_mixed else 0
+        return _STRIP_LENGTH if (is_spread and is_mixed) or (sweeps and index in self.fusion.spread) else None
 
     def _waits_for(self, unit: list[Statement]) -> list[Statement]:
         producers = (each.producer for statement in unit for each in self.dependences[statement])
@@ -192,10 +219,23 @@ class _Level:
         ]
 
     def take_loop(self) -> tuple[Header, list[Statement]]:
-        """Inner indices go first: such loops are short, and often what a longer one waits for."""
+        """Inner indices go first: such loops are short, and often what a longer one waits for.
+
+        Sweeps wait until they can go whole, since they would have to store what passes between their parts.
+        """
+        swept = Counter(header for each, header in self.pending.items() if each.sweep)
         headers = dict.fromkeys(header for header in self.pending.values() if header)
-        for header in sorted(headers, key=lambda header: -self.fusion.ranks[header.index]):
-            if members := self._without_early_work(self._needed_now(self._joinable(header))):
+
+        def urgency(header: Header) -> tuple[bool, bool, bool, int, int]:
+            is_cut = header in swept and sum(bool(each.sweep) for each in self._joinable(header)) < swept[header]
+            rank = self.fusion.ranks[header.index]
+            return is_cut and not header.is_apart, header in swept, bool(header.direction), -rank, header.sweep or 0
+
+        for header in sorted(headers, key=urgency):
+            members = self._joinable(header)
+            if header.sweep is None:
+                members = self._without_early_work(self._needed_now(members))
+            if members:
                 return header, self._take(members)
         raise AssertionError("the first statement of a topological order is always ready")
 
@@ -210,9 +250,10 @@ class _Level:
         header = self.headers[producer]
         if header is None or self.headers[reader] != header:
             return False
-        return all(
-            each.distance(header.index) == 0 for each in self.dependences[reader] if each.producer is producer
-        )
+        distances = (each.distance(header.index) for each in self.dependences[reader] if each.producer is producer)
+        if producer.sweep and producer.sweep.is_replay and header.sweep is not None and header.index not in self.strips:
+            return True  # beyond its chunk it has checkpoints
+        return all(each == 0 or (each and each * header.direction < 0) for each in distances)
 
     def _later_readers_can_join(self, statement: Statement) -> bool:
         later = [reader for reader in self.readers[statement] if reader in self.pending]

@@ -79,7 +79,9 @@ def find_stretches(
 ) -> list[Stretch]:
     lane = nest.index
     tests = [test for test in _tests(nest, layout) if _is_predictable(test, lane, enclosing)]
-    if not tests or lane.is_ragged:
+    times = {each.sweep.index for each in statements_in([nest]) if each.sweep} - {lane}
+    # A test of the time alone is a branch that the processor predicts.
+    if all(test.free <= times for test in tests) or lane.is_ragged:
         return []
     stretches: list[Stretch] = []
     for thirds in (1, 2):

@@ -15,7 +15,7 @@ from .places import Place
 from .specialising import Settings
 from .storage import Buffer
 
-Mode = Literal["lanes", "serial", "reversed", "strips", "flush"]
+Mode = Literal["lanes", "serial", "reversed", "strips", "reversed_strips", "flush", "reversed_flush"]
 ScheduleKind = Literal["rows", "split", "columns", "stripes"]
 
 
@@ -109,7 +109,7 @@ class Barrier:
 class Loop:
     """A `tiled` loop covers only its task's tile. `flushed` lists the sums that it adds to.
 
-    A loop over `strips` has further loops over each. The mode `flush` is no loop of its own: the body runs
+    A loop over `strips` has further loops over each. A `flush` is no loop of its own: the body runs
     every so many steps of the loop over the index.
     """
 
@@ -120,7 +120,7 @@ class Loop:
     tiled: bool
     body: list[Instruction]
     flushed: list[Accumulator] = field(default_factory=list)
-    strip: int = 0
+    strip: Node | None = None
 
 
 @dataclass(frozen=True)
@@ -196,8 +196,8 @@ def uses(instruction: Instruction) -> Sequence[Node]:
             return (value,)
         case Prefetch(place, length):
             return (place, length)
-        case Loop(_, begin, end):
-            return (begin, end)
+        case Loop(_, begin, end, strip=strip):
+            return (begin, end, strip) if strip else (begin, end)
         case Contract(target, left, right, _, extents):
             return (*target, *left, *right, *extents)
         case Write(_, place, values):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ..ir.algebra import add, identity, integer, product
+from ..ir.algebra import add, identity, integer, product, select
 from ..ir.binding import load, substitute
 from ..ir.logic import FALSE, TRUE
 from ..ir.nodes import BATCH, Array, Combine, Index, Node
@@ -135,6 +135,9 @@ class Lowering:
     def _loop(self, nest: Nest) -> Loop:
         tiled, around, extent = nest in self.kernel.blocks, self.scopes.indices, nest.extent
         begin, count = self.scopes.range_of(nest.index, extent)
+        lane = self.scopes.current.lane
+        if lane not in nest.condition.free:
+            count = select(nest.condition, count, integer(0))
         end = integer(0) if tiled else add(begin, self.accesses.lower(count))
         stretches = find_stretches(nest, around, self.layout) if nest.lanes else []
         interiors = [self._interior(nest, each if count is extent else each.until(end)) for each in stretches]
@@ -145,11 +148,11 @@ class Lowering:
                     Prefetch(place.with_operands(map(self.accesses.lower, place.operands)), length)
                 )
         self._items(nest.body)
-        self._empty_stages(nest, end)
+        self._empty_stages(nest, begin, end)
         body = self._close()
         flushed = [each.accumulator for each in body if isinstance(each, Accumulate)]
-        serial: Mode = "strips" if nest.by_strips else "reversed" if nest.direction < 0 else "serial"
-        mode: Mode = "lanes" if nest.lanes else serial
+        modes: tuple[Mode, Mode] = ("strips", "reversed_strips") if nest.by_strips else ("serial", "reversed")
+        mode: Mode = "lanes" if nest.lanes else modes[nest.direction < 0]
         return Loop(nest.index, begin, end, mode, tiled, [*interiors, *body], flushed, nest.strip)
 
     def _interior(self, nest: Nest, stretch: Stretch) -> Interior:
@@ -178,13 +181,14 @@ class Lowering:
             (each, stage.recent.layout.array) for each, stage in self.stages.items() if stage.loop is nest
         ]
 
-    def _empty_stages(self, nest: Nest, end: Node) -> None:
+    def _empty_stages(self, nest: Nest, begin: Node, end: Node) -> None:
         if staged := self._staged_in(nest):
             self.scopes.append(Scope(()))
             moves = [(r, replace(each, value=load(r, r.indices), guard=TRUE)) for each, r in staged]
             self._over_elements([*moves, *((recent, _clearing(recent)) for _, recent in staged)])
             body = self._close()
-            self.scopes.emit(Loop(nest.index, integer(0), end, "flush", nest in self.kernel.blocks, body))
+            mode: Mode = "reversed_flush" if nest.direction < 0 else "flush"
+            self.scopes.emit(Loop(nest.index, begin, end, mode, nest in self.kernel.blocks, body))
 
     def _contract(self, statement: Statement) -> Contract:
         assert statement.product and statement.combine

@@ -62,9 +62,16 @@ class Mapping:
     def _suits_lanes(self, nest: Nest, enclosing: tuple[Index, ...]) -> bool:
         """Whether more accesses prefer this loop than an inner one, or none prefers an inner one.
 
-        An access that an enclosing loop repeats does not count, as it can use a transposed copy.
+        An access that an enclosing loop repeats does not count, as it can use a transposed copy. It
+        does in a sweep where nothing else speaks for this loop.
         """
         votes: Counter[bool] = Counter()
+        everything = statements_in([nest])
+        is_free = any(each.sweep for each in everything) and not any(
+            isinstance(array, Argument) and self.layout(array).locate(subscripts, nest.index)[0].form in ("run", "row")
+            for each in everything
+            for array, subscripts in each.accesses
+        )
         for child in nest.children:
             statements = statements_in([child])
             if any(nest.index in bound.free for each in statements for bound in each.bounds.values()):
@@ -77,7 +84,7 @@ class Mapping:
                         place.free, self.arguments
                     )
                     inner = [layout.locate(subscripts, index)[0] for index in place.free & _inner(child)]
-                    if inner and nest.index in place.free and not repeated:
+                    if inner and nest.index in place.free and (is_free or not repeated):
                         suits_inner = not all(each.is_gathered for each in inner)
                         votes[suits_inner] += suits_inner == place.is_gathered
         return votes[False] > votes[True] or not votes[True]
@@ -124,8 +131,9 @@ def _inner(nest: Nest) -> frozenset[Index]:
 
 
 def _has_strips(nest: Nest) -> bool:
+    """A sweep's chunks do not count: lanes may go around them."""
     return (
-        nest.by_strips
+        (nest.by_strips and not nest.direction)
         or any(each.product for each in statements_in([nest]))
         or any(map(_has_strips, nest.children))
     )

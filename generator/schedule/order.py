@@ -1,7 +1,7 @@
 """One order of indices, outermost first, that all the loops of a pass follow."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations, product
 
 from ..ir.nodes import BATCH, DATA, Argument, Array, Index, in_order
@@ -11,10 +11,16 @@ from .statements import Statement, Temporary
 Ranks = dict[Index, int]
 
 
-def rank_indices(forward: Sequence[Statement], statements: Sequence[Statement], *, loops: bool) -> Ranks:
-    """What picks elements goes outside what it picks. Then the arguments' layouts decide, the largest
-    first, and then the forward pass's sums go innermost. The order for `loops` is also that for the axes
-    of temporaries, except around windows.
+def rank_indices(
+    forward: Sequence[Statement],
+    statements: Sequence[Statement],
+    given: Iterable[tuple[Index, Index]] = (),
+    *,
+    loops: bool,
+) -> Ranks:
+    """What picks elements goes outside what it picks. Then the `given` pairs decide, then the arguments'
+    layouts, the largest first, and then the forward pass's sums go innermost. The order for `loops` is also
+    that for the axes of temporaries, except around windows and recurrences.
     """
     everything = [*forward, *statements]
     indices = list(
@@ -25,6 +31,7 @@ def rank_indices(forward: Sequence[Statement], statements: Sequence[Statement], 
     before: dict[Index, set[Index]] = {index: {BATCH} - {index} for index in indices}
     pairs = [
         *_picking_pairs(everything),
+        *given,
         *_sliding_pairs(everything if loops else (), indices),
         *_layout_pairs(everything),
         *_picked_pairs(statements),

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import reduce as fold
 from typing import Literal
 
-from ..ir.algebra import add, call, equal, in_range, integer, multiply, select, subtract
+from ..ir.algebra import add, call, equal, in_range, integer, less, multiply, select, subtract
 from ..ir.binding import substitute
 from ..ir.linear import Linear
 from ..ir.logic import TRUE, all_of
@@ -65,6 +65,38 @@ def _padded(stride: Node) -> Node:
 
 
 @dataclass(frozen=True)
+class Ring:
+    """A time axis whose steps take turns in `length` slots, a power of two.
+
+    With `chunk_bits`, the steps around each boundary between chunks have slots of their own, which are
+    the checkpoints: `behind` of them before the boundary and `ahead` after it.
+    """
+
+    axis: int
+    length: Node
+    chunk_bits: Node | None = None
+    behind: int = 0
+    ahead: int = 0
+
+    def slot(self, step: Node) -> Node:
+        turn = call("bit_and", step, subtract(self.length, integer(1)))
+        if self.chunk_bits is None:
+            return turn
+        place = call("bit_and", add(step, integer(self.behind)), subtract(self.length, integer(1)))
+        return select(less(place, integer(self.behind + self.ahead)), add(self._slots_before(step), place), turn)
+
+    def slots(self, steps: Node) -> Node:
+        if self.chunk_bits is None:
+            return self.length
+        return add(self._slots_before(call("maximum", steps, integer(0))), integer(self.behind + self.ahead))
+
+    def _slots_before(self, step: Node) -> Node:
+        assert self.chunk_bits
+        boundary = call("shift_right", add(step, integer(self.behind)), self.chunk_bits)
+        return add(self.length, multiply(boundary, integer(self.behind + self.ahead)))
+
+
+@dataclass(frozen=True)
 class Layout:
     """`strides` lists the stored axes, fastest first. With `per_lane`, each lane has a copy of its own.
 
@@ -77,19 +109,22 @@ class Layout:
     size: Node
     per_lane: bool = False
     column: Node = integer(0)  # noqa: RUF009
+    ring: Ring | None = None
 
     @staticmethod
     def dense(
         array: Array,
         axes: Sequence[int],
         *,
-        strips: Mapping[int, int] | None = None,
+        strips: Mapping[int, Node] | None = None,
+        ring: Ring | None = None,
         per_lane: bool = False,
         padded: bool = True,
     ) -> Layout:
         """Along the axes in `strips` it holds only the current strip, of that length."""
         strips = strips or {}
-        extents = [integer(strips[a]) if a in strips else array.indices[a].extent for a in reversed(axes)]
+        held = {**strips, **({ring.axis: ring.slots(array.indices[ring.axis].extent)} if ring else {})}
+        extents = [held.get(axis, array.indices[axis].extent) for axis in reversed(axes)]
         strides: dict[int, Node] = {}
         size: Node = integer(1)
         for axis, extent in zip(reversed(axes), extents, strict=True):
@@ -103,7 +138,7 @@ class Layout:
                 start = subtract(start, multiply(strip_of(array.indices[axis])[0], stride))
             elif array.indices[axis] is BATCH:
                 start = add(start, multiply(Geometry.of("first_item"), stride))
-        return Layout(array, strides, start, size, per_lane)
+        return Layout(array, strides, start, size, per_lane, ring=ring)
 
     @staticmethod
     def of_argument(array: Array, *, by_columns: bool) -> Layout:
@@ -130,6 +165,8 @@ class Layout:
         """The place, and the column if it is in a row."""
         valid = self.valid(subscripts)
         indices = frozenset().union(*(subscript.free for subscript in subscripts))
+        if ring := self.ring:
+            subscripts = [ring.slot(each) if axis == ring.axis else each for axis, each in enumerate(subscripts)]
         form, width, column = self._form(subscripts, lane, valid) if lane in indices else ("uniform", 1, 0)
         if form == "gather" and lane and not self.per_lane:
             is_spaced = self._is_spaced(subscripts, lane)

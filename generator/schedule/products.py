@@ -4,7 +4,7 @@ Each becomes a statement that a target runs a tile at a time. An operand that is
 of its own, and so does whatever follows from the result; fusion keeps both in the product's strip.
 """
 
-from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce as fold
 from itertools import combinations, takewhile
@@ -14,9 +14,10 @@ from ..ir.binding import load, rebuild, substitute
 from ..ir.cost import is_large
 from ..ir.linear import Linear
 from ..ir.logic import TRUE, all_of, conjuncts
-from ..ir.nodes import Argument, Array, Index, Load, Node, in_order, walk
+from ..ir.nodes import Argument, Array, Index, Load, Node, Table, in_order, walk
 from .order import Ranks
 from .places import Layout
+from .recurrences import Recurrence
 from .statements import Copy, Product, Statement, Temporary, rewritten
 from .terms import sum_of_products, two_operands
 
@@ -32,10 +33,13 @@ class Products:
     layout: Callable[[Array], Layout]
     arguments: Sequence[tuple[Index, ...]]
     names: dict[Node, str]
+    times: frozenset[Index] = frozenset()
     made: dict[Hashable, Statement] = field(default_factory=dict)
 
-    def extract(self, statements: Sequence[Statement], excluded: Collection[Statement]) -> list[Statement]:
-        """A reduction must come before its readers."""
+    def extract(self, statements: Sequence[Statement], recurrences: Sequence[Recurrence]) -> list[Statement]:
+        """A reduction must come before its readers. A product in a recurrence's step covers one step."""
+        self.times = frozenset(each.time for each in recurrences)
+        cycle_of = {statement: each for each in recurrences for statement in each.statements}
         kept: list[Statement] = []
         sums: dict[Node, Node] = {}
 
@@ -47,7 +51,9 @@ class Products:
         for original in statements:
             (statement,) = rewritten([original], rule, self.names) if sums else [original]
             inner, outer_guard = _sum_inside(statement) if statement.is_scatter else (statement, TRUE)
-            found = None if original in excluded else next(self._as_products(inner), None)
+            cycle = cycle_of.get(original)
+            serial = inner.space if cycle and cycle.is_nested else frozenset([cycle.time] if cycle else [])
+            found = next(self._as_products(inner, serial), None)
             if found is None:
                 kept.append(statement)
             elif statement.is_scatter:
@@ -58,14 +64,14 @@ class Products:
                 sums[statement.target] = found
         return [*self.made.values(), *kept]
 
-    def _as_products(self, statement: Statement) -> Iterator[Node]:
-        """The statement's result, in terms of those of products."""
+    def _as_products(self, statement: Statement, serial: frozenset[Index]) -> Iterator[Node]:
+        """The statement's result, in terms of those of products, which leave the `serial` indices out."""
         kept = statement.target.indices
         if statement.combine not in ("add", "max", "min") or statement.target.kind != "real":
             return
         if any(index.is_ragged for index in statement.space):
             return
-        fastest_first = sorted(statement.space, key=self.axis_ranks.__getitem__, reverse=True)
+        fastest_first = sorted(statement.space - serial, key=self.axis_ranks.__getitem__, reverse=True)
         for column, row in combinations((index for index in fastest_first if index in kept), 2):
             for depth in (index for index in fastest_first if index not in kept):
                 terms = sum_of_products(statement, row, column, depth) or []
@@ -74,7 +80,7 @@ class Products:
                 arranged = [
                     self._arranged(statement, Product((row,), column, (depth,)), each) for each in parts
                 ]
-                if parts and all(self._fit(statement, *each) for each in arranged):
+                if parts and all(serial.isdisjoint(each[0].indices) and self._fit(statement, *each) for each in arranged):
                     totals = [
                         self._part(statement, *each, statement.value if pair else None) for each in arranged
                     ]
@@ -128,7 +134,9 @@ class Products:
             return form in ("uniform", "run") and node.array.default is None
         axes = dict(zip(node.array.indices, node.subscripts, strict=True))
         fastest = axes[max(axes, key=lambda index: self.axis_ranks.get(index, 0))]
-        return isinstance(node.array, Temporary) and (consecutive is None or consecutive in fastest.free)
+        # A recurrence's steps lie in a ring, so that no product can go along them.
+        is_whole = isinstance(node.array, Temporary) or self.times.isdisjoint(i for g in groups for i in g)
+        return is_whole and not isinstance(node.array, Table) and (consecutive is None or consecutive in fastest.free)
 
     def _part(self, statement: Statement, product: Product, operands: Operands, step: Node | None) -> Node:
         left, right = operands

@@ -55,14 +55,15 @@ def _shared_by_loops(
     nests: Sequence[Nest], enclosing: tuple[Index, ...], arguments: Sequence[tuple[Index, ...]]
 ) -> Iterator[Node]:
     """Costly values that several loops over one row compute."""
-    for nest in (nest for nest in nests if not nest.lanes):
+    for nest in nests:
         outer = enclosing if nest.by_strips else (*enclosing, nest.index)
+        is_chunk = nest.by_strips and nest.direction
         counts: Counter[Node] = Counter()
-        for child in nest.children:
+        for child in () if nest.lanes else nest.children:
             nodes = walk(roots_of(statements_in([child])))
             inner = (node for node in nodes if child.index in node.free)
             counts.update(
-                n for n in inner if len(n.free.difference(outer)) == 1 or not is_large(n.free, arguments)
+                n for n in inner if is_chunk or len(n.free.difference(outer)) == 1 or not is_large(n.free, arguments)
             )
         costs: dict[Node, int] = {}
         for node in (node for node, count in counts.items() if count > 1 and isinstance(node, Call)):
@@ -70,4 +71,5 @@ def _shared_by_loops(
             if costs[node] >= EXPENSIVE and node.kind == "real" and node.free.issuperset(outer):
                 costs[node] = 0
                 yield node
-        yield from _shared_by_loops(nest.children, outer, arguments)
+        inside = [child for child in nest.children if child.direction or not nest.lanes]
+        yield from _shared_by_loops(inside, outer, arguments)

@@ -8,7 +8,6 @@ from ..ir.program import Op, Program
 from .arithmetic import expand, select_instructions
 from .assumptions import assume_checks
 from .bundles import bundle
-from .dependence import cycles, find_dependences
 from .fusion import Fusion, statements_in
 from .groups import split_groups
 from .liveness import find_liveness
@@ -18,13 +17,15 @@ from .mapping import KernelNest, Mapping
 from .order import Ranks, axis_orders, picked_axes, rank_indices
 from .places import Layout
 from .products import Products
+from .recurrences import axis_pairs, find_recurrences, loop_pairs
 from .reuse import worth_storing
 from .specialising import Settings, specialise
 from .splitting import split_indices
 from .spreading import worth_spreading
 from .staging import find_stages
-from .statements import Alarm, Copy, Statement, Temporary, flatten, materialise
+from .statements import Alarm, Copy, Statement, Temporary, flatten
 from .storage import allocate
+from .sweeps import materialise_in_sweeps, plan_sweeps
 
 
 def schedule_pass(op: Op, program: Program) -> Iterator[Schedule]:
@@ -40,9 +41,16 @@ def schedule_pass(op: Op, program: Program) -> Iterator[Schedule]:
             split_groups(each, facts, program.names) for each in (forward, statements)
         )
         statements = split_indices(statements, rank_indices(grouped_forward, statements, loops=False), facts)
-        ranks, axis_ranks = (rank_indices(grouped_forward, statements, loops=each) for each in (True, False))
+        by_layout = rank_indices(grouped_forward, statements, loops=False)
+        pairs = list(axis_pairs(statements, by_layout))
+        axis_ranks = rank_indices(grouped_forward, statements, pairs, loops=False) if pairs else by_layout
+        rankings = [
+            rank_indices(grouped_forward, statements, [*loop_pairs(statements, by_layout, most_tasks=each), *pairs], loops=True)
+            for each in (False, True)
+        ]
         for kind in kinds:
-            if schedule := _schedule(op, program, statements, ranks, axis_ranks, kind, settings):
+            ranks = rankings[kind == "split"]
+            if schedule := _schedule(op, program, statements, ranks, axis_ranks, kind, settings, facts, ranks != rankings[0]):
                 yield schedule
 
 
@@ -54,6 +62,8 @@ def _schedule(
     axis_ranks: Ranks,
     kind: ScheduleKind,
     settings: Settings,
+    facts: Collection[Node],
+    is_reordered: bool,
 ) -> Schedule | None:
     """None for a `split` schedule that has no more tasks than `rows`, and for `stripes` with a product."""
     likes = {**program.incoming, **{result.array: result.like for result in program.results}}
@@ -63,12 +73,12 @@ def _schedule(
         return Layout.of_argument(array, by_columns=kind in ("columns", "stripes") and array in by_columns)
 
     arguments = [array.indices for array in (*op.forward.arrays, *program.arrays)]
-    recurrent = [each for unit in cycles(find_dependences(statements)) if len(unit) > 1 for each in unit]
     statements = Products(ranks, axis_ranks, argument_layout, arguments, program.names).extract(
-        statements, recurrent
+        statements, find_recurrences(statements, ranks)
     )
-    if kind == "stripes" and any(each.product for each in statements):
+    if (kind == "stripes" or is_reordered) and any(each.product for each in statements):
         return None
+    statements = plan_sweeps(statements, ranks, program.arrays, facts)
     picked = picked_axes(statements)
     # By `detail`, which fusion's copies of a temporary share with it.
     orders = {array.detail: order for array, order in axis_orders(statements, picked, axis_ranks).items()}
@@ -85,11 +95,11 @@ def _schedule(
 
     # A first draft shows which values several loops compute, and which are computed without lanes.
     draft = kernels_of(statements)
-    if kind == "split" and _blocks(draft) == _blocks(kernels_of(statements, split=False)):
+    if kind == "split" and not is_reordered and _blocks(draft) == _blocks(kernels_of(statements, split=False)):
         return None
     spread, early = worth_spreading(draft)
     stored = dict.fromkeys(early, Copy) | dict.fromkeys(worth_storing(draft, layout, arguments), Temporary)
-    statements = materialise(statements, stored, program.names)
+    statements = materialise_in_sweeps(statements, stored, program.names)
     nests = kernels_of(select_instructions(statements, program.names), spread)
     final = statements_in([item for nest in nests for item in nest.body])
     picked = picked_axes(final)

@@ -5,6 +5,7 @@ their digits. Converting every term is slow, so recent terms gather in `real` an
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ..ir.logic import TRUE
 from ..ir.nodes import Array
 from .fusion import Nest, placed
 from .mapping import KernelNest
@@ -26,7 +27,8 @@ def find_stages(kernels: Sequence[KernelNest], buffers: dict[Array, Buffer]) -> 
     for number, kernel in enumerate(kernels):
         for statement, path in placed(kernel.body):
             buffer = buffers.get(statement.target)
-            if buffer and buffer.combine == "add" and buffer.element == "double" and not statement.is_scatter:
+            is_sum = buffer and buffer.combine == "add" and buffer.element == "double" and not statement.is_scatter
+            if buffer and is_sum and all(nest.condition is TRUE for nest in path):
                 loop = [nest for nest in path if statement.axis_of(nest.index) is None][-1]
                 inside = path[path.index(loop) + 1 :]
                 inner = {statement.axis_of(nest.index): nest for nest in inside}

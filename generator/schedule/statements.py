@@ -68,6 +68,28 @@ class Product(NamedTuple):
         return self.depths, (self.column,)
 
 
+class Sweep(NamedTuple):
+    """One run along a recurrence's time. A statement that it replays has the earlier one's number as `phase`.
+
+    Where there are replays, a chunk has `2**chunk_bits` steps.
+    """
+
+    index: Index  # type: ignore[assignment]
+    number: int
+    direction: int
+    phase: int
+    chunk_bits: Node | None
+
+    @property
+    def is_replay(self) -> bool:
+        return self.phase != self.number
+
+    @property
+    def step_direction(self) -> int:
+        """The direction within a chunk."""
+        return -self.direction if (self.number - self.phase) % 2 else self.direction
+
+
 @dataclass(frozen=True, eq=False)
 class Statement:
     """For every value of `space` where `guard` holds, sets or combines `value` into the target.
@@ -84,6 +106,7 @@ class Statement:
     guard: Node = TRUE
     bounds: Mapping[Index, Node] = field(default_factory=dict)
     product: Product | None = None
+    sweep: Sweep | None = None
 
     @property
     def roots(self) -> list[Node]:

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..errors import UnsupportedError
+from ..ir.algebra import call, integer, multiply
 from ..ir.nodes import Argument, Array, Combine, Load
+from .dependence import Dependence
 from .fusion import Nest, placed
 from .mapping import KernelNest
-from .places import Layout
+from .places import Layout, Ring
 from .statements import Alarm, Statement
 
 Role = Literal["shared", "scratch", "lane_scratch", "partial", "scattered"]
@@ -62,30 +64,34 @@ def allocate(kernels: Sequence[KernelNest], orders: Mapping[Array, Sequence[int]
     for site in sites:
         for load in site.statement.loads:
             readers[load.array].append((site, load))
+    writers: dict[Array, list[Site]] = defaultdict(list)
+    for site in sites:
+        if not isinstance(site.statement.target, Argument | Alarm):
+            writers[site.statement.target].append(site)
     buffers = {
-        array: _buffer(site, readers[array], kernels[site.kernel].blocks, orders.get(array))
-        for site in sites
-        if not isinstance(array := site.statement.target, Argument | Alarm)
+        array: _buffer(each, readers[array], kernels[each[0].kernel].blocks, orders.get(array))
+        for array, each in writers.items()
     }
     return {array: buffer for array, buffer in buffers.items() if buffer}
 
 
 def _buffer(
-    site: Site, readers: list[tuple[Site, Load]], blocks: list[Nest], order: Sequence[int] | None
+    writers: list[Site], readers: list[tuple[Site, Load]], blocks: list[Nest], order: Sequence[int] | None
 ) -> Buffer | None:
+    """Any writers after the first are its replays."""
+    site = writers[0]
     statement, array = site.statement, site.statement.target
     scope: list[Nest] = []
     for depth, nest in enumerate(site.path):
         axis = statement.axis_of(nest.index)
-        if axis is None or any(
-            reader.path[depth : depth + 1] != (nest,) or load.subscripts[axis] is not nest.index
-            for reader, load in readers
-        ):
+        if axis is None or any(load.subscripts[axis] is not nest.index for _, load in readers):
+            break
+        if any(each.path[depth : depth + 1] != (nest,) for each in (*writers, *(each for each, _ in readers))):
             break
         scope.append(nest)
     fixed = [nest.index for nest in scope if not nest.by_strips]
     axes = [axis for axis, index in enumerate(array.indices) if index not in fixed]
-    strips = {axis: nest.strip for nest in scope if (axis := statement.axis_of(nest.index)) in axes}
+    strips = {axis: n.strip for n in scope if n.strip and (axis := statement.axis_of(n.index)) in axes}
     if not axes and all(reader.kernel == site.kernel for reader, _ in readers):
         return None
     if any(array.indices[axis].is_ragged for axis in axes):
@@ -101,8 +107,41 @@ def _buffer(
     if crosses:
         role = "scattered" if statement.is_scatter else "partial"
     axes = [axis for axis in order if axis in axes] if order else _lanes_last(axes, site, readers)
-    layout = Layout.dense(array, axes, strips=strips, per_lane=per_lane)
+    ring = _ring(writers, readers, len(scope))
+    if ring:
+        axes.sort(key=lambda axis: axis != ring.axis)
+    layout = Layout.dense(array, axes, strips=strips, ring=ring, per_lane=per_lane)
     return Buffer(layout, role, site.kernel, statement.combine if combines else None)
+
+
+def _ring(writers: list[Site], readers: list[tuple[Site, Load]], depth: int) -> Ring | None:
+    """If the loop at that depth is a sweep, and each reader is in a writer's and only a few steps away."""
+    statement, path = writers[0].statement, writers[0].path
+    if depth == len(path) or not path[depth].direction:
+        return None
+    time, sweep = path[depth].index, statement.sweep
+    distances = [Dependence(statement, load).distance(time) for _, load in readers]
+    everyone = [*writers, *(reader for reader, _ in readers)]
+    if (axis := statement.axis_of(time)) is None or None in distances:
+        return None
+    if any(each.statement.product and time in each.statement.product.indices for each in everyone):
+        return None
+    sweeps = {each.path[: depth + 1] for each in writers}
+    if any(each.path[: depth + 1] not in sweeps for each in everyone):
+        return None
+    behind, ahead = (max(0, *(side * (each or 0) for each in distances)) for side in (-1, 1))
+    if len(writers) > 1:
+        assert sweep and sweep.chunk_bits
+        chunk = call("shift_left", integer(1), sweep.chunk_bits)
+        # The first sweep may take longer strips than chunks, which only its own loop can keep up with.
+        own = [each for each in everyone if each.path[depth] is path[depth]]
+        if path[depth].strip not in (None, chunk) and len({each.path[: depth + 2] for each in own}) > 1:
+            return None
+        return Ring(axis, chunk, sweep.chunk_bits, behind, ahead)
+    length = integer(1 << (behind + ahead).bit_length())
+    if (strip := path[depth].strip) and len({each.path[: depth + 2] for each in everyone}) > 1:
+        return Ring(axis, multiply(integer(2), call("maximum", strip, length)))
+    return Ring(axis, length)
 
 
 def _lanes_last(axes: list[int], site: Site, readers: list[tuple[Site, Load]]) -> list[int]:

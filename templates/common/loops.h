@@ -31,6 +31,7 @@ ADJGEN_LOOP void each_step(i64 steps, Body body, Sums&... sums) {
 }
 
 ADJGEN_INLINE bool is_flush_step(i64 index, i64 end) { return (index + 1) % flush_steps == 0 || index + 1 == end; }
+ADJGEN_INLINE bool is_flush_step_reversed(i64 index, i64 begin) { return index % flush_steps == 0 || index == begin; }
 
 template <class Body, class... Sums>
 ADJGEN_LOOP void each(i64 begin, i64 end, Body body, Sums&... sums) {
@@ -38,9 +39,18 @@ ADJGEN_LOOP void each(i64 begin, i64 end, Body body, Sums&... sums) {
 }
 
 // Calls `body(first, count)`.
-template <int length, class Body>
-ADJGEN_LOOP void each_strip(i64 begin, i64 end, Body body) {
-  for (; begin < end; begin += length) body(begin, minimum(end - begin, i64(length)));
+template <class Body>
+ADJGEN_LOOP void each_strip(i64 begin, i64 end, i64 length, Body body) {
+  for (; begin < end; begin += length) body(begin, minimum(end - begin, length));
+}
+
+// The same strips, from the last to the first.
+template <class Body>
+ADJGEN_LOOP void each_strip_reversed(i64 begin, i64 end, i64 length, Body body) {
+  if (end <= begin) return;
+  for (i64 first = end - 1 - (end - 1 - begin) % length; first >= begin; first -= length) {
+    body(first, minimum(end - first, length));
+  }
 }
 
 template <class Body, class... Sums>
