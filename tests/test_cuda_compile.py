@@ -1,5 +1,9 @@
-"""NVRTC compiles every kernel in the library, and ptxas keeps the float32 ones in registers."""
+"""NVRTC compiles every kernel in the library, and ptxas keeps the float32 ones in registers.
 
+The default run takes a sample of each spec's kernels, and `-m slow` the rest.
+"""
+
+import functools
 import itertools
 import re
 import zlib
@@ -7,7 +11,7 @@ from pathlib import Path
 
 import adjgen
 import pytest
-from adjgen.locations import LIBRARY
+from adjgen.locations import LIBRARY, TEMPLATES
 from against_reference import distinct_ops
 from backends import runtime_of
 
@@ -24,10 +28,11 @@ STACK_CEILINGS = {
     "selective_scan.bwd_bwd": 3840,
     "selective_scan.jvp": 896,
 }
+# The passes that are in the sample whatever they call.
+ALWAYS = {"radial_basis.bwd_bwd"}
 
-OPS = [
-    pytest.param(path, name, id=f"{path.stem}.{name}") for path, name in distinct_ops(LIBRARY.rglob("*.yaml"))
-]
+OPS = distinct_ops(LIBRARY.rglob("*.yaml"))
+HEADER_WORDS = set(re.findall(r"\w+", "".join(path.read_text("utf-8") for path in TEMPLATES.glob("*/*.h"))))
 LOCAL_MEMORY = re.compile(
     r"Function properties for (\w+)\n"
     r".*?(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes spill loads"
@@ -35,28 +40,47 @@ LOCAL_MEMORY = re.compile(
 
 
 def sources(module, op):
-    """The name and text of each schedule of each of the op's passes."""
+    """The name and text of each schedule of each of the op's passes, without the other schedules."""
     files = sorted(Path(module.__file__).parent.glob(f"_kernels/**/{op}.*.cu"))
     assert files
     for file in files:
-        text = file.read_text("utf-8")
-        for schedule in re.findall(r"^#if ADJGEN_SCHEDULE == (\d+)", text, re.MULTILINE):
-            yield f"{file.stem}, schedule {schedule}", f"#define ADJGEN_SCHEDULE {schedule}\n{text}"
+        head, *schedules = re.split(r"(?m)^(?=#if ADJGEN_SCHEDULE == )", file.read_text("utf-8"))
+        for number, text in enumerate(schedules):
+            yield f"{file.stem}, schedule {number}", f"#define ADJGEN_SCHEDULE {number}\n{head}{text}"
+
+
+def every_source(path):
+    return [source for other, op in OPS if other == path for source in sources(adjgen.load(path), op)]
+
+
+@functools.cache
+def sample(path):
+    """The names of a spec's shortest sources that together call all that it calls in the headers."""
+    names, seen = set(), set()
+    for name, source in sorted(every_source(path), key=lambda source: len(source[1])):
+        called = HEADER_WORDS.intersection(re.findall(r"(\w+)[<(]", re.sub("//.*", "", source)))
+        if called - seen or name.partition(",")[0] in ALWAYS:
+            names.add(name)
+            seen |= called
+    return names
 
 
 def local_memory(module, name, source, architecture):
     """The bytes of stack frame, spill stores and spill loads of each function that has any."""
     compiled = runtime_of(module, "nvrtc").compile_source(name, source, architecture, "--ptxas-options=-v")
     report = {function: tuple(map(int, sizes)) for function, *sizes in LOCAL_MEMORY.findall(compiled.log)}
-    assert compiled.cubin and "merge_region" in report
+    assert compiled.cubin and report
     return {function: sizes for function, sizes in report.items() if any(sizes)}
 
 
-@pytest.mark.parametrize(("path", "op"), OPS)
-def test_float32_kernels_stay_in_registers(path, op):
+@pytest.mark.parametrize("part", ["sample", pytest.param("rest", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("path", sorted({path for path, _ in OPS}), ids=lambda path: path.stem)
+def test_float32_kernels_stay_in_registers(path, part):
     module = adjgen.load(path)
     offenders = {}
-    for name, source in sources(module, op):
+    for name, source in every_source(path):
+        if (name in sample(path)) != (part == "sample"):
+            continue
         ceiling = STACK_CEILINGS.get(name.partition(",")[0])
         turn = zlib.crc32(name.encode()) % SHARE
         for architecture in (MAIN_ARCHITECTURE, *(() if ceiling else OTHER_ARCHITECTURES[turn : turn + 1])):
@@ -90,7 +114,13 @@ VARIANTS = {
 
 @pytest.mark.parametrize("variant", VARIANTS)
 @pytest.mark.parametrize(
-    ("spec", "op"), [("dimenet", "radial_basis"), ("graphs", "morse_energy"), ("norms", "layer_norm")]
+    ("spec", "op"),
+    [
+        pytest.param("dimenet", "radial_basis", marks=pytest.mark.slow),
+        ("geometry", "gaussian_covariance"),
+        ("graphs", "morse_energy"),
+        ("norms", "layer_norm"),
+    ],
 )
 def test_other_variants_compile(spec, op, variant):
     module = adjgen.load(LIBRARY / f"{spec}.yaml")

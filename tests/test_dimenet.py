@@ -1,9 +1,11 @@
 """DimeNet++'s ops against PyTorch Geometric's layers, and under NVIDIA's function names."""
 
 import functools
+from unittest import mock
 
 import numpy as np
 import pytest
+import sympy
 import torch
 from against_reference import LIBRARY
 from against_torch import assert_matches_torch
@@ -31,7 +33,10 @@ def assert_columns_close(results, wanted, tolerance):
 def geometric_layers():
     from torch_geometric.nn.models.dimenet import BesselBasisLayer, SphericalBasisLayer
 
-    return BesselBasisLayer(RADIAL, cutoff=1.0).double(), SphericalBasisLayer(SPHERICAL, RADIAL, cutoff=1.0)
+    # The layer would spend twenty seconds on simplifying its functions, which changes no value.
+    with mock.patch("sympy.simplify", sympy.sympify):
+        spherical = SphericalBasisLayer(SPHERICAL, RADIAL, cutoff=1.0)
+    return BesselBasisLayer(RADIAL, cutoff=1.0).double(), spherical
 
 
 def geometric_basis(vector, w):
@@ -115,21 +120,13 @@ def random_triplets(edges, count):
     return (idx_ji + random.integers(1, edges, size=count)) % edges, idx_ji
 
 
-@functools.cache
-def geometric_harmonics():
-    from torch_geometric.nn.models.dimenet import SphericalBasisLayer
-
-    # The layer spends seconds on simplifying each radial function, and the harmonics need none of them.
-    return SphericalBasisLayer(SPHERICAL, num_radial=1).sph_funcs
-
-
 def geometric_edge_to_edge(vector, sbf_rad, embedding, w_sbf, w_out, idx_kj, idx_ji):
     """What an interaction block does between its projections down and up."""
     from torch_geometric.nn.models.dimenet import InteractionPPBlock
 
     first, second = vector[idx_ji], vector[idx_kj]
     angle = torch.atan2(torch.linalg.cross(first, second).norm(dim=-1), (first * second).sum(-1))
-    harmonics = torch.stack([function(angle) for function in geometric_harmonics()], dim=1)
+    harmonics = torch.stack([function(angle) for function in geometric_layers()[1].sph_funcs], dim=1)
     sbf = sbf_rad[idx_kj] * harmonics.repeat_interleave(RADIAL, dim=1)
 
     block = InteractionPPBlock(2, *w_out.shape, SPHERICAL, RADIAL, 0, 0, act=lambda x: x).double()

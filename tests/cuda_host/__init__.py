@@ -24,6 +24,7 @@ KERNEL_FLAGS = [
     "-O0",
     "-ffp-contract=off",
     "-fwrapv",
+    "-fno-asynchronous-unwind-tables",
     "-nostdinc",
     "-nostdlib",
     f"-I{HERE}",
