@@ -1,9 +1,8 @@
 """NVRTC compiles every kernel in the library, and ptxas keeps the float32 ones in registers.
 
-The default run takes a sample of each spec's kernels, and `-m slow` the rest.
+The default run takes a sample of the kernels, and `-m slow` all of them.
 """
 
-import functools
 import itertools
 import re
 import zlib
@@ -32,6 +31,7 @@ STACK_CEILINGS = {
 ALWAYS = {"radial_basis.bwd_bwd"}
 
 OPS = distinct_ops(LIBRARY.rglob("*.yaml"))
+SPECS = sorted({path for path, _ in OPS})
 HEADER_WORDS = set(re.findall(r"\w+", "".join(path.read_text("utf-8") for path in TEMPLATES.glob("*/*.h"))))
 LOCAL_MEMORY = re.compile(
     r"Function properties for (\w+)\n"
@@ -53,16 +53,17 @@ def every_source(path):
     return [source for other, op in OPS if other == path for source in sources(adjgen.load(path), op)]
 
 
-@functools.cache
-def sample(path):
-    """The names of a spec's shortest sources that together call all that it calls in the headers."""
-    names, seen = set(), set()
-    for name, source in sorted(every_source(path), key=lambda source: len(source[1])):
+def sample():
+    """The shortest sources that together call all that the library calls in the headers."""
+    chosen, seen = [], set()
+    for name, source in sorted(
+        (each for path in SPECS for each in every_source(path)), key=lambda s: len(s[1])
+    ):
         called = HEADER_WORDS.intersection(re.findall(r"(\w+)[<(]", re.sub("//.*", "", source)))
         if called - seen or name.partition(",")[0] in ALWAYS:
-            names.add(name)
+            chosen.append((name, source))
             seen |= called
-    return names
+    return chosen
 
 
 def local_memory(module, name, source, architecture):
@@ -73,14 +74,11 @@ def local_memory(module, name, source, architecture):
     return {function: sizes for function, sizes in report.items() if any(sizes)}
 
 
-@pytest.mark.parametrize("part", ["sample", pytest.param("rest", marks=pytest.mark.slow)])
-@pytest.mark.parametrize("path", sorted({path for path, _ in OPS}), ids=lambda path: path.stem)
-def test_float32_kernels_stay_in_registers(path, part):
-    module = adjgen.load(path)
+def assert_stay_in_registers(named_sources):
+    assert named_sources
+    module = adjgen.load(LIBRARY / "norms.yaml")
     offenders = {}
-    for name, source in every_source(path):
-        if (name in sample(path)) != (part == "sample"):
-            continue
+    for name, source in named_sources:
         ceiling = STACK_CEILINGS.get(name.partition(",")[0])
         turn = zlib.crc32(name.encode()) % SHARE
         for architecture in (MAIN_ARCHITECTURE, *(() if ceiling else OTHER_ARCHITECTURES[turn : turn + 1])):
@@ -88,6 +86,16 @@ def test_float32_kernels_stay_in_registers(path, part):
             if used and (not ceiling or max(frame for frame, _, _ in used.values()) > ceiling):
                 offenders[name, architecture] = used
     assert not offenders, "\n".join(f"{where}: {used}" for where, used in offenders.items())
+
+
+def test_a_sample_of_the_float32_kernels_stays_in_registers():
+    assert_stay_in_registers(sample())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("path", SPECS, ids=lambda path: path.stem)
+def test_all_float32_kernels_stay_in_registers(path):
+    assert_stay_in_registers(every_source(path))
 
 
 def with_variant(source, change):
