@@ -7,7 +7,6 @@ import adjgen
 import ml_dtypes
 import numpy as np
 import pytest
-import torch
 
 LETTERS = "aZbA"
 MATRIX = np.ones((2, 3))
@@ -141,8 +140,8 @@ def test_lists_and_broadcast_arrays_are_operands():
         ((), ValueError, "expected subscripts"),
         ((MATRIX, "ij"), TypeError, "the subscripts of operand 0 must be a list of integers"),
         (("ij,ij", MATRIX, MATRIX * 1j), TypeError, "operand 1 must hold floats"),
-        (("i", torch.ones(2)), TypeError, "operand 0 must be a NumPy or CuPy array, but is torch.Tensor"),
-        (("ij,", MATRIX, None), TypeError, "operand 1 must be a NumPy or CuPy array"),
+        (("i", {1, 2}), TypeError, "operand 0 must be an array, but is builtins.set"),
+        (("ij,", MATRIX, None), TypeError, "operand 1 must be an array"),
     ],
 )
 def test_a_mistake_names_its_operand_and_index(arguments, error, message):

@@ -24,7 +24,9 @@ def ops():
 class Model(torch.nn.Module):
     def __init__(self, gate=None):
         super().__init__()
-        self.gate = gate or (lambda x, weight, shift, scale: (x * weight) ** 2 * scale + x.new_tensor(shift) * x)
+        self.gate = gate or (
+            lambda x, weight, shift, scale: (x * weight) ** 2 * scale + x.new_tensor(shift) * x
+        )
         self.weight = torch.nn.Parameter(torch.linspace(1, 2, 3, dtype=torch.float64))
 
     def forward(self, x, scale=0.5):

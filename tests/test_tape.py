@@ -233,12 +233,11 @@ def test_memory_is_freed_without_the_garbage_collector(ops):
 
 
 def test_views_are_recorded_to_second_order():
-    spec = "ops: {square: {inputs: {x: float @Diff}, outputs: {y: float}, formula: y = x * x}}"
     x = np.arange(6.0).reshape(2, 3)
-    with emulated(spec) as ops, Tape() as outer:
+    with Tape() as outer:
         with Tape() as inner:
             head, _ = tensor.split(tensor.concat([tensor.transpose(x), tensor.reshape(x, (3, 2))], 0), 4, 0)
-            y = ops.square(head) * head
+            y = head * head * head
         slope = inner.backward(y, np.ones((4, 2)))[x]
     uses = np.array([[2, 2, 1], [1, 1, 1]])
     assert_allclose(slope, 3 * x**2 * uses)

@@ -1,61 +1,74 @@
-"""What a call's operands are: their library, and the dtypes to compute in and to return."""
+"""What a call's operands are: their library, and the elements to compute in and to return."""
 
-import sys
 from collections.abc import Sequence
-from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy
 
 from ..runtime import Tensor
-from ..runtime.elements import FLOATS, arithmetic, promote
-from ..runtime.frameworks import CUPY, NUMPY, framework_of, is_value
+from ..runtime.elements import ACCEPTED, FLOATS, arithmetic, promote
+from ..runtime.frameworks import is_value
+from ..runtime.recording import is_recorded
+from .libraries import Library, library_of
 from .subscripts import Shape
 
-# An operand's type, shape, strides and dtype: all that a plan depends on.
-Description = tuple[type, Shape, Shape, numpy.dtype[Any]]
+# An operand's type, shape, strides and dtype: all that a plan depends on. What is no array has no dtype.
+Description = tuple[type, Shape, Shape, Any]
 
 
 class Types(NamedTuple):
-    library: ModuleType
-    arithmetic: numpy.dtype[Any]
-    result: numpy.dtype[Any]
-    gradients: list[numpy.dtype[Any]]
+    """`leader` is the number of an operand that belongs to `library`, if one does."""
+
+    library: Library
+    leader: int
+    arithmetic: str
+    result: str
+    gradients: list[str]
 
 
 def describe(operand: Tensor) -> Description:
     kind: type = type(operand)
     if kind is not numpy.ndarray:
-        if is_value(kind):
-            operand = numpy.asarray(operand)
-        elif framework_of(kind) not in (NUMPY, CUPY):
-            return kind, (), (), numpy.dtype(object)
+        if library := library_of(kind):
+            return kind, *library.describe(operand)
+        if is_recorded(operand):
+            return kind, *describe(operand._recorded_value)[1:]
+        if not is_value(kind):
+            return kind, (), (), None
+        operand = numpy.asarray(operand)
     return kind, operand.shape, operand.strides, operand.dtype
 
 
-def check(description: Description, name: str, library: ModuleType) -> None:
+def element_of(dtype: Any) -> str:
+    return dtype.name if isinstance(dtype, numpy.dtype) else str(dtype).removeprefix("torch.")
+
+
+def check(description: Description, name: str, library: Library) -> None:
     kind, _, _, dtype = description
-    if not is_value(kind) and not issubclass(kind, library.ndarray):
-        expected = "a NumPy or CuPy array" if library is numpy else "a CuPy array, like the others"
-        expected = "a NumPy array, like the operands" if framework_of(kind) is CUPY else expected
+    # NumPy's arrays may join another library's, except where they would be copied to a GPU unasked.
+    may_join = issubclass(kind, numpy.ndarray) and library.name != "CuPy"
+    if not (is_value(kind) or may_join or library_of(kind) is library):
+        expected = f"a {library.name} array, like the others" if library_of(kind) else "an array"
         raise TypeError(f"einsum: {name} must be {expected}, but is {kind.__module__}.{kind.__name__}")
-    if dtype.name not in FLOATS and dtype.kind not in "biu":
+    if not any(element_of(dtype) in accepted for accepted in ACCEPTED.values()):
         raise TypeError(f"einsum: {name} must hold floats, integers or bools, but holds {dtype}")
 
 
 def find_types(operands: Sequence[Description]) -> Types:
-    library = sys.modules["cupy"] if any(framework_of(kind) is CUPY for kind, *_ in operands) else numpy
+    libraries = [library_of(kind) or library_of(numpy.ndarray) for kind, *_ in operands]
+    leader = next((number for number, each in enumerate(libraries) if each and each.name != "NumPy"), 0)
+    library = libraries[leader] if operands else library_of(numpy.ndarray)
+    assert library
     for number, operand in enumerate(operands):
         check(operand, f"operand {number}", library)
     # As for any op, Python numbers and lists widen nothing.
-    dtypes = [
-        dtype if not is_value(kind) or issubclass(kind, numpy.generic) else numpy.dtype(bool)
+    elements = [
+        element_of(dtype) if not is_value(kind) or issubclass(kind, numpy.generic) else "bool"
         for kind, _, _, dtype in operands
     ]
-    floats = {dtype.name for dtype in dtypes} & FLOATS.keys()
+    floats = FLOATS.keys() & elements
     if floats:
-        integers = (dtype for dtype in dtypes if dtype.kind in "iu")
-        floats |= {numpy.promote_types(dtype, numpy.float16).name for dtype in integers}
+        floats |= {numpy.promote_types(each, "float16").name for each in elements if each in ACCEPTED["int"]}
     result = promote(floats, "float64")
-    gradients = [numpy.dtype(dtype.name if dtype.name in FLOATS else result) for dtype in dtypes]
-    return Types(library, numpy.dtype(arithmetic(result)), numpy.dtype(result), gradients)
+    gradients = [element if element in FLOATS else result for element in elements]
+    return Types(library, leader, arithmetic(result), result, gradients)

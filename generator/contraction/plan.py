@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from types import ModuleType
 from typing import Any
 
 from ..runtime import Tensor
+from .libraries import Library
 from .subscripts import Shape
 from .views import View
 
@@ -20,7 +20,7 @@ class Step:
         attributes: Mapping[str, Any],
         sources: Sequence[int],
         views: Sequence[View],
-        library: ModuleType,
+        library: Library,
         packed: Sequence[bool],
     ) -> None:
         self.sources, self.views, self._library = sources, views, library
@@ -31,10 +31,12 @@ class Step:
         self._readers = list(zip(sources, map(self._reader, views, packed), strict=True))
 
     def _reader(self, view: View, packed: bool) -> Callable[[Tensor], Tensor]:
-        pack = self._library.ascontiguousarray
+        library = self._library
         if view.is_identity:
-            return pack if packed else lambda array: array
-        return (lambda array: pack(view.apply(array))) if packed else view.apply
+            return library.pack if packed else lambda array: array
+        if packed:
+            return lambda array: library.pack(view.apply(array, library))
+        return partial(view.apply, library=library)
 
     def take(self, values: list[Tensor]) -> list[Tensor]:
         """The op's arguments. Each value has one reader, so it is released. None stays None."""
@@ -56,7 +58,7 @@ class Plan:
     steps: Sequence[Step]
     output: View
     zero: float
-    library: ModuleType
+    library: Library
 
     def forward(self, operands: Sequence[Tensor]) -> Tensor:
         values = list(operands)
@@ -66,7 +68,9 @@ class Plan:
 
     def backward(self, d_output: Tensor, operands: Sequence[Tensor]) -> list[Tensor]:
         arguments = self._arguments(operands)
-        gradients = [None] * (len(operands) + len(self.steps) - 1) + [self.output.apply(d_output)]
+        gradients = [None] * (len(operands) + len(self.steps) - 1) + [
+            self.output.apply(d_output, self.library)
+        ]
         for step in reversed(self.steps):
             step.give(step.bwd(gradients.pop(), *arguments.pop()), gradients)
         return gradients
@@ -77,7 +81,7 @@ class Plan:
         """Reverse mode over `backward`, which runs up the tree and then down. None stands for zeros."""
         count = len(operands)
         arguments = self._arguments(operands)
-        gradients = [None] * (count + len(self.steps) - 1) + [self.output.apply(d_output)]
+        gradients = [None] * (count + len(self.steps) - 1) + [self.output.apply(d_output, self.library)]
         nodes = list(zip(range(count, len(gradients)), self.steps, arguments, strict=True))
         for result, step, given in reversed(nodes):
             if max(step.sources) >= count:
@@ -114,7 +118,7 @@ class Plan:
         return arguments
 
     def _add(self, share: Tensor, gradient: Tensor) -> Tensor:
-        return gradient if share is None else self.library.add(gradient, share, out=gradient)
+        return gradient if share is None else gradient + share
 
 
 @dataclass(frozen=True)
@@ -124,20 +128,22 @@ class Rearrangement:
     operand: View
     output: View
     zero: float
-    library: ModuleType
+    library: Library
 
     def forward(self, operands: Sequence[Tensor]) -> Tensor:
-        return self.output.restore(self.operand.apply(operands[0]), self.library, self.zero)
+        return self.output.restore(self.operand.apply(operands[0], self.library), self.library, self.zero)
 
     def backward(self, d_output: Tensor, operands: Sequence[Tensor]) -> list[Tensor]:
-        return [self.operand.restore(self.output.apply(d_output).copy(), self.library)]
+        gradient = self.library.copy(self.output.apply(d_output, self.library))
+        return [self.operand.restore(gradient, self.library)]
 
     def backward_backward(
         self, d_d_operands: Sequence[Tensor], d_output: Tensor, operands: Sequence[Tensor]
     ) -> tuple[Tensor, list[Tensor]]:
         if d_d_operands[0] is None:
             return None, [None]
-        return self.output.restore(self.operand.apply(d_d_operands[0]).copy(), self.library), [None]
+        tangent = self.library.copy(self.operand.apply(d_d_operands[0], self.library))
+        return self.output.restore(tangent, self.library), [None]
 
 
 @dataclass(frozen=True)
@@ -146,10 +152,10 @@ class Empty:
 
     shape: Shape
     zero: float
-    library: ModuleType
+    library: Library
 
     def forward(self, operands: Sequence[Tensor]) -> Tensor:
-        return self.library.full(self.shape, self.zero, operands[0].dtype)
+        return self.library.constant(self.shape, self.zero, operands)
 
     def backward(self, d_output: Tensor, operands: Sequence[Tensor]) -> list[Tensor]:
         return [None] * len(operands)

@@ -4,13 +4,11 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from itertools import chain, groupby
 from math import inf, prod
-from types import ModuleType
 from typing import Any, NamedTuple
-
-import numpy
 
 from . import kernels
 from .algebras import Algebra
+from .libraries import Library
 from .log_product import LogProduct
 from .plan import AnyPlan, Empty, Plan, Rearrangement, Step
 from .subscripts import Labels, Network, Shape
@@ -44,7 +42,7 @@ def make_plan(
     pairs: Sequence[tuple[int, int]],
     strides: Sequence[Shape],
     algebra: Algebra,
-    library: ModuleType,
+    library: Library,
     signed: bool = False,
 ) -> AnyPlan:
     """With `signed`, a plan for `maxmul` that holds for negative entries too."""
@@ -66,7 +64,7 @@ def reduces_early(network: Network, pairs: Sequence[tuple[int, int]]) -> bool:
 
 
 class Planner:
-    def __init__(self, network: Network, algebra: Algebra, library: ModuleType) -> None:
+    def __init__(self, network: Network, algebra: Algebra, library: Library) -> None:
         self.network, self.algebra, self.library = network, algebra, library
         self.sizes = list(network.sizes)
         self.output = tuple(label for label in dict.fromkeys(network.output) if self.sizes[label] > 1)
@@ -150,9 +148,9 @@ class Planner:
             (right, _aligned(right, batch) + right_groups),
         ]
         terms = self.size({*left.order, *right.order})
-        shares_cores = self.library is numpy and len(self.network.inputs) > 2
+        shares_cores = self.library.name == "NumPy" and len(self.network.inputs) > 2
         if self.algebra.reduction == "logsumexp" and terms > FACTORED_TERMS:
-            op = LogProduct(left_transposed, right_transposed)
+            op = LogProduct(left_transposed, right_transposed, self.library)
         elif self.algebra.reduction == "sum" and shares_cores and terms in COMPILED_TERMS:
             op = kernels.compiled_product(left_transposed, right_transposed)
         else:
@@ -190,7 +188,7 @@ class SignedPlanner(Planner):
     They lie along one more label, which each step reduces in its operands and makes anew in its result.
     """
 
-    def __init__(self, network: Network, algebra: Algebra, library: ModuleType) -> None:
+    def __init__(self, network: Network, algebra: Algebra, library: Library) -> None:
         super().__init__(network, algebra, library)
         self.extremes = (len(self.sizes),)
         self.sizes.append(2)

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from math import prod
-from types import ModuleType
 
 from ..runtime import Tensor
+from .libraries import Library
 from .subscripts import Labels
 
 
@@ -39,25 +39,25 @@ class View:
     def is_identity(self) -> bool:
         return self._keeps_order and self.shape == self.source_shape
 
-    def apply(self, array: Tensor) -> Tensor:
+    def apply(self, array: Tensor, library: Library) -> Tensor:
         """Copies only where a group's axes do not merge."""
         if not self._keeps_order:
             array = array.reshape(self._split_shape)
             for first, second in self._diagonals:
                 array = array.diagonal(0, first, second)
-            array = array.transpose(self._permutation)
+            array = library.permute(array, self._permutation)
         return array.reshape(self.shape)
 
-    def restore(self, array: Tensor, library: ModuleType, fill: float = 0) -> Tensor:
+    def restore(self, array: Tensor, library: Library, fill: float = 0) -> Tensor:
         """The way back, with `fill` off the diagonals. With zeros there, this is the adjoint of `apply`."""
         if self._diagonals:
-            whole = library.full(self._split_shape, fill, array.dtype)
-            steps = dict.fromkeys(self._order, 0)
-            for label, stride in zip(self._labels, whole.strides, strict=True):
-                steps[label] += stride
-            diagonal = library.lib.stride_tricks.as_strided(whole, self._ordered_shape, (*steps.values(),))
-            diagonal[...] = array.reshape(self._ordered_shape)
-            array = whole
+            positions = {
+                label: library.positions(size, array).reshape(-1, *[1] * (len(self._order) - 1 - axis))
+                for axis, (label, size) in enumerate(zip(self._order, self._ordered_shape, strict=True))
+            }
+            index = tuple([positions[label] for label in self._labels])
+            whole = library.full(self._split_shape, fill, array)
+            array = library.put(whole, index, array.reshape(self._ordered_shape))
         elif not self._keeps_order:
-            array = array.reshape(self._ordered_shape).transpose(self._inverse)
+            array = library.permute(array.reshape(self._ordered_shape), self._inverse)
         return array.reshape(self.source_shape)

@@ -49,7 +49,7 @@ class PyTorch(Framework):
             raise TypeError("`out` cannot be used under autograd: detach the tensors, or take the result")
         # A node could not tell if a list or a NumPy array had changed before the backward pass.
         is_mutable = is_recorded and any(isinstance(each, Sequence | numpy.ndarray) for each in arrays)
-        if is_mutable or any(map(_needs_dispatcher, tensors)):
+        if is_mutable or any(map(needs_dispatcher, tensors)):
             from .pytorch_operators import dispatch
 
             return Call(partial(dispatch, launcher, wrt))
@@ -111,7 +111,7 @@ def _is_followed(tensor: Any) -> bool:
     return bool((tensor.requires_grad and _is_grad_enabled()) or forward_ad._current_level >= 0)
 
 
-def _needs_dispatcher(tensor: Any) -> bool:
+def needs_dispatcher(tensor: Any) -> bool:
     return (
         _python_dispatch._is_in_torch_dispatch_mode
         or _are_transforms_active()

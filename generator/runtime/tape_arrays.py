@@ -88,7 +88,7 @@ class Recorded(NDArrayOperatorsMixin):
         return self.released()[index]
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.released())
+        yield from self.released()
 
     def __float__(self) -> float:
         return float(self.released())
