@@ -1,6 +1,7 @@
 """Makes the axis that `vmap` runs over one more batch axis, where that gives what a loop over it would."""
 
 from collections.abc import Mapping, Sequence, Set
+from itertools import chain
 from typing import Any, NamedTuple
 
 from .binding import Binding, Bound, Shape
@@ -9,9 +10,13 @@ from .selection import wanted_results
 
 
 class Fold(NamedTuple):
-    """The call for all steps. `shapes` has the arguments that gain the axis, and `single` binds one step."""
+    """The call for all steps. `single` binds one step.
+
+    `shapes` has each argument's new shape. Those like an input or output in `growing` gain the axis.
+    """
 
     shapes: dict[str, Shape]
+    growing: set[str]
     attributes: list[Any]
     single: Binding
 
@@ -43,9 +48,9 @@ def find_fold(
         return None
 
     grown = {
-        each.name: _grown(single.arrays[each.like], size, len(single.batch))
+        each.name: _grown(single.arrays[each.like], size if each.like in growing else None, len(single.batch))
         for each in planner.arguments
-        if each.like in growing and each.name in shapes
+        if each.name in shapes
     }
     attributes = list(attributes)
     for position, each in enumerate(signature.attributes):
@@ -53,20 +58,25 @@ def find_fold(
             attributes[position] = values[position] = _shifted(single, single.values[each.name])
     # Only the binding knows all the forms of shapes, so it is asked whether the call still means the same.
     try:
-        whole = Binding(signature, incoming, {**shapes, **grown}, values)
+        whole = Binding(signature, incoming, grown, values)
     except ValueError:
         return None
-    changing = {"_batch", *(each.name for each in signature.attributes if each.kind == "axis")}
+    fixed = [*signature.sizes, *(each.name for each in signature.attributes if each.kind != "axis")]
     is_same = (
         whole.batch == (size, *single.batch)
         and all(_meaning(whole.arrays[name]) == _meaning(bound) for name, bound in single.arrays.items())
-        and all(whole.values[name] == value for name, value in single.values.items() if name not in changing)
+        and all(whole.values[name] == single.values[name] for name in fixed)
     )
-    return Fold(grown, attributes, single) if is_same else None
+    return Fold(grown, growing, attributes, single) if is_same else None
 
 
-def _grown(bound: Bound, size: int, batch_rank: int) -> Shape:
-    return (size, *[1] * (batch_rank - len(bound.batch())), *bound.shape)
+def _grown(bound: Bound, size: int | None, batch_rank: int) -> Shape:
+    """An axis that the caller left out is put in, or the new one would be taken for it."""
+    shape = bound.shape
+    if not bound.steered:
+        declared = [[shape[axis] for axis in group] or [1] for group in bound.groups]
+        shape = (*bound.batch(), *chain(*declared))
+    return shape if size is None else (size, *[1] * (batch_rank - len(bound.batch())), *shape)
 
 
 def _shifted(single: Binding, axes: int | Shape | None) -> int | Shape:

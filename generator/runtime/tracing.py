@@ -103,8 +103,11 @@ class Tracing(ABC):
             return None
         folded = list(arrays)
         for position, (each, array, flag) in enumerate(arguments):
-            if shape := fold.shapes.get(each.name):
-                folded[position] = self.broadcast(array.reshape(shape if flag else (1, *shape[1:])), shape)
+            if array is not None:
+                shape = fold.shapes[each.name]
+                if each.like in fold.growing and not flag:
+                    array = self.broadcast(array.reshape((1, *shape[1:])), shape)
+                folded[position] = array.reshape(shape)
         results = self.launch(launcher, folded, fold.attributes, wrt)
         return [
             None if result is None else result.reshape((size, *fold.single.arrays[each.like].shape))
