@@ -21,10 +21,12 @@ from ..schedule.loops import (
     Kernel,
     Let,
     Loop,
+    Open,
     Prefetch,
     Report,
     Schedule,
     Write,
+    WriteBack,
     all_instructions,
     uses,
 )
@@ -147,11 +149,21 @@ class _KernelPrinter(ValuePrinter):
                     code = Code(f"if ({code.text}) return")
             case Prefetch(place, length):
                 code = function("prefetch", self.access(place, [self.expression(length)]))
+            case Open():
+                return self._window(instruction)
+            case WriteBack(window):
+                code = Code(f"write_back({self.windows[window.row.array]}, {window.direction})")
             case Flush(accumulator):
                 code = Code(f"{self.accumulators[accumulator]}.flush()")
             case Barrier():
                 code = Code("barrier()")
         return [f"{code.text};"]
+
+    def _window(self, window: Open) -> list[str]:
+        name = self.windows[window.row.array] = self.names.fresh(f"{window.row.array.name}_window")
+        operands = map(self.expression, (window.step, window.lane, window.first, window.end))
+        opened = function(f"window<{window.columns}>", [*self.access(window.row, []), *operands])
+        return [f"auto {name} = {opened.text};", *[f"fill({name}, {window.direction});"] * (not window.is_result)]
 
     def _contract(self, contract: Contract) -> list[str]:
         matrices = [
@@ -187,13 +199,14 @@ class _KernelPrinter(ValuePrinter):
             begin, end = "task.begin", "task.end"
         name = _LOOPS.get(loop.mode, "")
         has_interior = any(isinstance(each, Interior) for each in loop.body)
-        if loop.mode == "lanes" and (has_interior or code_size(loop) > LONG_BODY):
+        has_strips = any(isinstance(each, Loop) and each.strip for each in loop.body)
+        if loop.mode == "lanes" and (has_interior or has_strips or code_size(loop) > LONG_BODY):
             name += "<false>"  # not worth compiling again for the last, partial step
         parameters = f"const {'Lane' if loop.mode == 'lanes' else 'i64'} {index}"
         limits = f"{begin}, {end}"
         if loop.strip:
             limits += f", {self.expression(loop.strip).text}"
-            first, count = strip_of(loop.index)
+            first, count = strip_of(loop.index, loop.level)
             self.indices[first] = self.names.fresh(f"{index}_first")
             self.code[count] = Code(self.names.fresh(f"{index}_count"))
             parameters = f"const i64 {self.indices[first]}, const i64 {self.code[count].text}"

@@ -30,6 +30,7 @@ class ValuePrinter:
         self.members, self.hints, self.names = members, members.program.names, members.names.nested()
         self.code: ChainMap[Node, Code] = ChainMap()
         self.accumulators: dict[Node, str] = {}
+        self.windows: dict[Node, str] = {}
         self.indices: dict[Index, str] = {}
 
     def index(self, index: Index) -> str:
@@ -92,6 +93,8 @@ class ValuePrinter:
         offset, valid = self.expression(place.offset), []
         if place.valid is not TRUE:
             valid = [self.expression(place.valid)]
+        if place.form == "window":
+            return [Code(self.windows[place.array]), offset, *values, *valid]
         if place.form == "uniform":
             return [view, offset, *values, *valid]
         lane = self.expression(place.lane)

@@ -57,6 +57,8 @@ class Accesses:
     def place(self, array: Array, subscripts: Sequence[Node], *, rows: bool = True) -> tuple[Place, int]:
         scope = self.scopes.current
         place, column = self.layout(array).locate(subscripts, scope.lane, rows=rows)
+        if (window := scope.windows.get(array)) and window.holds(subscripts):
+            place = window.locate(subscripts, place, self.layout(array))
         offset, valid, *indices = map(self.lower, place.operands)
         parts = conjuncts(place.valid)
         if checked := [

@@ -101,6 +101,28 @@ class Prefetch:
 
 
 @dataclass(frozen=True)
+class Open:
+    """Opens a window on the columns from `first` up to `end` of the lanes' rows, which lie `step` apart.
+
+    One that is not a result's is filled. `direction` says which stretch will be next.
+    """
+
+    row: Place
+    step: Node
+    lane: Index
+    first: Node
+    end: Node
+    columns: int
+    is_result: bool
+    direction: int
+
+
+@dataclass(frozen=True)
+class WriteBack:
+    window: Open
+
+
+@dataclass(frozen=True)
 class Barrier:
     pass
 
@@ -121,6 +143,7 @@ class Loop:
     body: list[Instruction]
     flushed: list[Accumulator] = field(default_factory=list)
     strip: Node | None = None
+    level: int = 0  # of a strip within another
 
 
 @dataclass(frozen=True)
@@ -135,7 +158,7 @@ class Interior:
 
 
 Instruction = (
-    Let | Declare | Accumulate | Flush | Write | Contract | Report | Prefetch | Barrier | Loop | Interior
+    Let | Declare | Accumulate | Flush | Write | Contract | Report | Prefetch | Open | WriteBack | Barrier | Loop | Interior
 )
 
 
@@ -196,6 +219,8 @@ def uses(instruction: Instruction) -> Sequence[Node]:
             return (value,)
         case Prefetch(place, length):
             return (place, length)
+        case Open(row, step, _, first, end):
+            return (row, step, first, end)
         case Loop(_, begin, end, strip=strip):
             return (begin, end, strip) if strip else (begin, end)
         case Contract(target, left, right, _, extents):

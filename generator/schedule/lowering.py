@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ..ir.algebra import add, identity, integer, product, select
+from ..ir.algebra import add, call, identity, integer, multiply, product, select, subtract
 from ..ir.binding import load, substitute
 from ..ir.logic import FALSE, TRUE
 from ..ir.nodes import BATCH, Array, Combine, Index, Node
@@ -24,9 +24,11 @@ from .loops import (
     Loop,
     Matrix,
     Mode,
+    Open,
     Prefetch,
     Report,
     Write,
+    WriteBack,
 )
 from .mapping import KernelNest
 from .places import Layout, strip_of
@@ -36,6 +38,7 @@ from .scopes import Scope, Scopes
 from .staging import Stage
 from .statements import Alarm, Statement
 from .storage import Buffer, reduced_in_registers
+from .windows import WINDOW_STEPS, Window, find_windows
 
 
 def _clearing(array: Array, combine: Combine | None = "add") -> Statement:
@@ -92,7 +95,7 @@ class Lowering:
     def _open(self, nest: Nest, outcomes: dict[Node, Node]) -> None:
         lane = nest.index if nest.lanes else self.scopes.current.lane
         index = strip_of(nest.index)[0] if nest.by_strips else nest.index
-        self.scopes.append(Scope([index], lane, outcomes, self._read_in([nest])))
+        self.scopes.append(Scope([index], lane, outcomes, self._read_in([nest]), self.scopes.current.windows))
 
     def _close(self) -> list[Instruction]:
         self.accesses.write_rows()
@@ -139,8 +142,44 @@ class Lowering:
         if lane not in nest.condition.free:
             count = select(nest.condition, count, integer(0))
         end = integer(0) if tiled else add(begin, self.accesses.lower(count))
+        is_walk = lane and not nest.by_strips and not nest.index.is_ragged
+        if lane and is_walk and (windows := find_windows(nest, lane, around, self.layout)):
+            return self._through_windows(nest, begin, end, windows)
         stretches = find_stretches(nest, around, self.layout) if nest.lanes else []
         interiors = [self._interior(nest, each if count is extent else each.until(end)) for each in stretches]
+        return self._steps(nest, begin, end, interiors)
+
+    def _through_windows(self, nest: Nest, begin: Node, end: Node, windows: dict[Array, Window]) -> Loop:
+        outer, (first, count) = self.scopes.current, strip_of(nest.index, level=1)
+        assert outer.lane
+        self.scopes.append(Scope([first], outer.lane, outer.outcomes, (), {**outer.windows, **windows}))
+        opened = [self._window(each, outer.lane, first, count, nest.direction or 1) for each in windows.values()]
+        for each in opened:
+            self.scopes.emit(each)
+        steps = self._steps(nest, first, add(first, count))
+        self.scopes.emit(steps)
+        self.scopes.current.body += [*map(Flush, steps.flushed), *(WriteBack(w) for w in opened if w.is_result)]
+        mode: Mode = "reversed_strips" if nest.direction < 0 else "strips"
+        return Loop(nest.index, begin, end, mode, False, self._close(), [], integer(WINDOW_STEPS), level=1)
+
+    def _window(self, window: Window, lane: Index, first: Node, count: Node, direction: int) -> Open:
+        layout, width = self.layout(window.array), integer(window.width)
+        row, _ = layout.locate([integer(0) if each is lane else each for each in window.row], None)
+        begin = call("maximum", subtract(first, integer(window.behind)), integer(0))
+        end = call("minimum", add(add(first, count), integer(window.ahead)), window.array.indices[window.axis].extent)
+        return Open(
+            row.with_operands([row.offset, TRUE]),
+            layout.step_along(window.row, lane),
+            lane,
+            multiply(width, begin),
+            multiply(width, end),
+            window.columns,
+            window.is_result,
+            direction,
+        )
+
+    def _steps(self, nest: Nest, begin: Node, end: Node, interiors: Sequence[Interior] = ()) -> Loop:
+        tiled, around = nest in self.kernel.blocks, self.scopes.indices
         self._open(nest, self.scopes.current.outcomes)
         if self.scopes.current.lane is None and not nest.by_strips:
             for place, length in rows_ahead(nest, around, self.layout).items():

@@ -16,8 +16,9 @@ from .statements import Temporary
 
 # `uniform`: the same element for all lanes. `run`: consecutive elements. `row`: a column of short
 # consecutive rows, which are transposed together. `gathered_row`: the same, of rows that lie anywhere.
-# `spaced`: elements a step apart that is often one or two. `gather`: anything else.
-Form = Literal["uniform", "run", "row", "gathered_row", "spaced", "gather"]
+# `spaced`: elements a step apart that is often one or two. `window`: a column of an open window.
+# `gather`: anything else.
+Form = Literal["uniform", "run", "row", "gathered_row", "spaced", "window", "gather"]
 _WIDEST_ROW, _WIDEST_GATHERED_ROW = 256, 4
 # For each temporary, the axes along which data picks its elements.
 Picked = Mapping[Array, Collection[int]]
@@ -35,9 +36,9 @@ class Geometry(Node):
         return Geometry.make("int", (what, array), () if what == "lane_count" else (BATCH,))
 
 
-def strip_of(index: Index) -> tuple[Index, Node]:
+def strip_of(index: Index, level: int = 0) -> tuple[Index, Node]:
     """The first value of the index in the current strip, and the number of its values there."""
-    first = Index.make("int", (index.extent, ("strip", index.detail[1])))
+    first = Index.make("int", (index.extent, ("strip", index.detail[1], level)))
     return first, Geometry.make("int", ("strip_count", first), (first,))
 
 

@@ -1,7 +1,7 @@
 """The loops that are open while a kernel is lowered. Each value goes in the outermost one that it can."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..ir.algebra import integer
@@ -9,6 +9,7 @@ from ..ir.nodes import Array, Constant, Index, Node, Parameter, walk
 from .loops import Barrier, Contract, Instruction, Let, Loop, Write, all_instructions, uses
 from .places import Geometry, Place, strip_of
 from .statements import Statement
+from .windows import Window
 
 
 @dataclass
@@ -17,6 +18,7 @@ class Scope:
     lane: Index | None = None
     outcomes: dict[Node, Node] = field(default_factory=dict)  # of the tests that are known here
     read: Collection[Array] = ()
+    windows: Mapping[Array, Window] = field(default_factory=dict)
     body: list[Instruction] = field(default_factory=list)
     defined: set[Node] = field(default_factory=set)
     lowered: dict[Node, Node] = field(default_factory=dict)  # which depends on the lane and the outcomes

@@ -37,7 +37,8 @@ struct Consecutive {
   int most = lanes;  // a constant limit on `count`, past which the compiler drops the arithmetic
 
   ADJGEN_INLINE i64 first() const { return index + shift; }
-  ADJGEN_INLINE Consecutive slot() const { return {0, 0, count, most}; }
+  // Scratch has room for the inactive lanes too, so they need no mask.
+  ADJGEN_INLINE Consecutive slot() const { return {0, 0, most, most}; }
   ADJGEN_INLINE operator Integers() const { return Integers::numbered() + first(); }
 
   // Whether a whole step lies from `begin` up to `end`, and that step.

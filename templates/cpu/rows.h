@@ -13,7 +13,7 @@ constexpr int block = 16 / sizeof(real);
 using Register = Reals::Register;
 
 template <int size = register_lanes>
-ADJGEN_INLINE auto read_blocks(const real* source, int stride) {
+ADJGEN_INLINE auto read_blocks(const real* source, i64 stride) {
   if constexpr (size == block) {
     return native::read<block>(source);
   } else {
@@ -23,7 +23,7 @@ ADJGEN_INLINE auto read_blocks(const real* source, int stride) {
 }
 
 template <class Blocks>
-ADJGEN_INLINE void write_blocks(real* target, int stride, Blocks values) {
+ADJGEN_INLINE void write_blocks(real* target, i64 stride, Blocks values) {
   constexpr int size = native::size_of<Blocks>;
   if constexpr (size == block) {
     native::write(target, values);

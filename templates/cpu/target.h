@@ -9,6 +9,7 @@
 #include "cpu/logarithm.h"
 #include "cpu/products.h"
 #include "cpu/trigonometry.h"
+#include "cpu/windows.h"
 
 // This builds on the functions above.
 #include "common/special.h"

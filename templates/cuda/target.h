@@ -13,6 +13,7 @@
 #include "cuda/regions.h"
 #include "cuda/rows.h"
 #include "cuda/trigonometry.h"
+#include "cuda/windows.h"
 
 // This builds on the functions above.
 #include "common/special.h"
