@@ -6,6 +6,7 @@ import adjgen
 import pytest
 from adjgen.ir.nodes import states_below
 from adjgen.spec import read_module
+from spec_text import assert_reported
 
 
 def spec(formula="y[i] = x[i]", *, top="", name="f", x="float[N] @Diff", y="float[N]", inputs="", keys=""):
@@ -169,11 +170,7 @@ MISTAKES = [*YAML, *DECLARATIONS, *FORMULAS, *NEVER_EVALUATED]
 
 @pytest.mark.parametrize(("marked", "cause"), MISTAKES, ids=[cause for _, cause in MISTAKES])
 def test_mistake(marked, cause):
-    before = marked[: marked.index("▸")].split("\n")
-    with pytest.raises(adjgen.SpecError) as caught:
-        read_module(marked.replace("▸", "").encode(), "bad.yaml")
-    assert cause in caught.value.message
-    assert str(caught.value).startswith(f"bad.yaml:{len(before)}:{len(before[-1]) + 1}: ")
+    assert_reported(marked, cause)
 
 
 def test_the_report_quotes_the_line():

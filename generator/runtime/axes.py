@@ -40,19 +40,13 @@ class Axes(Generic[Extent]):
 
     def __init__(
         self,
-        inputs: Sequence[tuple[Array, Sequence[Extent]]],
         outputs: Sequence[Array],
         attribute: Attribute | None,
         chosen: int | tuple[int, ...] | None,
     ) -> None:
-        """`inputs` are those given, with their shapes. `chosen` is the value of the `axis` attribute."""
+        """`chosen` is the value of the `axis` attribute."""
         self._outputs, self._attribute, self._chosen = outputs, attribute, chosen
-        self._are_scalars = not any(shape for array, shape in inputs if array.batched)
         self.spans: dict[object, tuple[Extent, ...]] = {}
-        for array, shape in inputs:
-            for size, form in array.axes:
-                if form == "optional" and sum(self._counts(array)) > len(shape):
-                    self.spans[size] = ()
 
     def steers(self, array: Array) -> bool:
         """Whether the `axis` attr says where this array's one declared axis is."""
@@ -64,42 +58,38 @@ class Axes(Generic[Extent]):
         """None if an array of this rank cannot be the declared one."""
         if self.steers(array):
             return (self._chosen_axes(name, len(shape)),)
-        counts = self._counts(array)
-        for axis, (size, form) in enumerate(array.axes):
-            if form == "several" and size not in self.spans:
-                counts[axis] = max(1 + len(shape) - sum(counts), 0)
-            elif form == "broadcast" and sum(counts) > len(shape) and not any(counts[:axis]):
+        counts = [1] * len(array.shape)
+        for axis, (_, form) in enumerate(array.axes):
+            excess = sum(counts) - len(shape)
+            if form == "several":
+                counts[axis] = max(1 - excess, 0)
+            elif excess > 0 and (form == "optional" or (form == "broadcast" and not any(counts[:axis]))):
                 counts[axis] = 0
         spare = len(shape) - sum(counts)
         if spare < 0 or (spare and not array.batched):
             return None
         groups = _runs(spare, counts)
         for (size, form), group in zip(array.axes, groups, strict=True):
+            span = tuple(shape[axis] for axis in group)
             if form == "several":
-                self.spans.setdefault(size, tuple(shape[axis] for axis in group))
+                self.spans.setdefault(size, span)
+            elif form == "optional":
+                self.spans[size] = self.spans.get(size) or span
         return groups
 
     def output(
-        self, array: Array, batch: tuple[Extent, ...], sizes: Sequence[Extent], is_single: bool
+        self, array: Array, batch: tuple[Extent, ...], sizes: Sequence[Extent]
     ) -> tuple[tuple[Extent, ...], Groups]:
-        """An output's shape and groups. `is_single` says that it has one element per item of the batch."""
+        """An output's shape and groups, once those of the inputs have been found."""
         spans = [
             (extent,) if form == "plain" else self.spans.get(size, (extent,))
             for (size, form), extent in zip(array.axes, sizes, strict=True)
         ]
         start = len(batch)
         if self.steers(array):
-            if is_single and self._are_scalars and not array.forms:
-                return (), ((),)  # a scalar stays one, as in PyTorch's softmax
             (start,) = self._chosen_axes(array.name, len(batch) + 1)
         shape = (*batch[:start], *(extent for span in spans for extent in span), *batch[start:])
         return shape, _runs(start, [len(span) for span in spans])
-
-    def _counts(self, array: Array) -> list[int]:
-        return [
-            len(self.spans[size]) if form in ("optional", "several") and size in self.spans else 1
-            for size, form in array.axes
-        ]
 
     def _chosen_axes(self, name: str, rank: int) -> tuple[int, ...]:
         assert self._attribute is not None

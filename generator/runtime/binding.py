@@ -84,11 +84,8 @@ class Binding:
         omitted = {array.name: array for array in signature.inputs if array.name not in shapes}
         given += [(each.name, omitted.pop(each.like)) for each in gradients if each.like in omitted]
         steering = next((each for each in signature.attributes if each.kind == "axis"), None)
-        self._axes = Axes(
-            [(array, shapes[name]) for name, array in given],
-            signature.outputs,
-            steering,
-            self.values[steering.name] if steering else None,
+        self._axes: Axes[int] = Axes(
+            signature.outputs, steering, self.values[steering.name] if steering else None
         )
         for name, array in given:
             self.arrays[array.name] = self._bind(name, array)
@@ -111,6 +108,8 @@ class Binding:
     def _take_attributes(self, values: Sequence[Any]) -> None:
         for attribute, value in zip(self._signature.attributes, values, strict=True):
             is_axis = attribute.kind == "axis"
+            if attribute.kind == "ints" and attribute.default and isinstance(value, tuple | list):
+                value = value or None  # as in PyTorch, whose pooling takes `stride=()`
             if value is not None or (is_axis and self._several_axes):
                 self.values[attribute.name] = checked(attribute, value, self._several_axes)
             elif attribute.default is None:
@@ -217,8 +216,13 @@ class Binding:
                     f"but {size.text} = {extent} ({self._explain(size)})"
                 )
         is_steered = self._axes.steers(output)
-        shape, groups = self._axes.output(output, self.batch, sizes, is_steered and sizes == (1,))
+        if is_steered and sizes == (1,) and not output.forms and not self._has_axes():
+            return Bound((), ((),), True, True)  # a scalar stays one, as in PyTorch's softmax
+        shape, groups = self._axes.output(output, self.batch, sizes)
         return Bound(shape, groups, output.batched, is_steered)
+
+    def _has_axes(self) -> bool:
+        return any(bound.shape for bound in self.arrays.values() if bound.batched)
 
     def _value(self, size: int | str | Expression) -> Any:
         if not isinstance(size, Expression):

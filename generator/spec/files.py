@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections import ChainMap
+from collections import ChainMap, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -13,7 +13,7 @@ from ..errors import suggestion
 from ..ir.binding import positions
 from ..ir.nodes import Constant, Node
 from ..locations import LIBRARY
-from ..sources import SUFFIXES, is_module_name
+from ..sources import SUFFIXES
 from .calls import check_calls, is_function
 from .checks import collect_checks
 from .document import Items, Text, Value, read_document
@@ -21,6 +21,7 @@ from .expressions import BUILT_IN_CONSTANTS, Evaluator, Shared
 from .helpers import read_helpers
 from .op_calls import OpCall, match_arguments
 from .signature import Signature
+from .statements import Statement, read_statements
 from .syntax import Source
 from .unrolling import NotStaticError
 from .variables import Cells, Variable
@@ -54,14 +55,21 @@ class Definition:
             raise formula.error("YAML joins these lines; start a formula of several lines with `formula: |`")
         return Source(formula)
 
+    @cached_property
+    def statements(self) -> list[Statement]:
+        statements = []
+        for node in self.formula.statements():
+            statements += read_statements(self.file, self.formula, node)
+            check_calls(self.file, self.formula, node)
+            self.file.check_op_calls(self.formula, node)
+        return statements
+
     def called(self, evaluator: Evaluator, node: ast.Call) -> OpCall:
         return OpCall(self, evaluator, node)
 
 
 class File:
-    """`library` holds the files of `adjgen.ops` that have been opened for the spec being built."""
-
-    def __init__(self, source: bytes | str, name: str, library: dict[Path, File]) -> None:
+    def __init__(self, source: bytes | str, name: str, library: Library) -> None:
         self.library = library
         document = read_document(source, name)
         self.fields = document.fields("a spec", ("doc", "constants", "functions", "ops"), required=["ops"])
@@ -130,22 +138,38 @@ class File:
 
     def _in_library(self, source: Source, node: ast.Call, name: str) -> Definition | None:
         """A folder stands for all its files, as in `adjgen.ops`."""
-        *module, op = name.split(".")
-        if not all(map(is_module_name, module)):
-            return None
-        place = LIBRARY.joinpath(*module)
-        candidates = sorted(place.iterdir()) if place.is_dir() else map(place.with_suffix, SUFFIXES)
+        module, _, op = name.rpartition(".")
         known: list[str] = []
-        for path in (path for path in candidates if path.suffix in SUFFIXES and path.is_file()):
-            if path not in self.library:
-                self.library[path] = File(path.read_bytes(), str(path), self.library)
-                self.library[path].prepare()
-            if op in self.library[path].ops:
-                return self.library[path].ops[op]
-            known += self.library[path].ops
+        for path in self.library.paths.get(module, ()):
+            if op in (ops := self.library.file(path).ops):
+                return ops[op]
+            known += ops
         if known:
-            raise source.error(node, f"`{'.'.join(module)}` has no op `{op}`{suggestion(op, known)}")
+            raise source.error(node, f"`{module}` has no op `{op}`{suggestion(op, known)}")
         return None
+
+
+class Library:
+    """The specs of `adjgen.ops`, as far as they have been `opened` for the spec being built."""
+
+    def __init__(self) -> None:
+        self.opened: dict[Path, File] = {}
+
+    @cached_property
+    def paths(self) -> dict[str, list[Path]]:
+        """The files that each dotted name stands for."""
+        paths: dict[str, list[Path]] = defaultdict(list)
+        for path in sorted(path for path in LIBRARY.rglob("*") if path.suffix in SUFFIXES):
+            parts = path.relative_to(LIBRARY).with_suffix("").parts
+            for module in (parts, parts[:-1]):
+                paths[".".join(module)].append(path)
+        return paths
+
+    def file(self, path: Path) -> File:
+        if path not in self.opened:
+            self.opened[path] = File(path.read_bytes(), str(path), self)
+            self.opened[path].prepare()
+        return self.opened[path]
 
 
 def _by_name(entries: Sequence[tuple[Text, Value]], what: str) -> dict[str, tuple[Text, Value]]:

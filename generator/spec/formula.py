@@ -9,11 +9,10 @@ from typing import NamedTuple
 from ..ir.nodes import BATCH, Argument, Constant, Node, State, states_below
 from ..ir.program import Check, Quoted, Result
 from .arrays import Array, Guess, Part, Recurrent, WrongGuessError
-from .calls import check_calls
 from .checks import Demand, collect_checks, unmarked
 from .expressions import Evaluator
 from .shapes import Shape
-from .statements import Statement, check_shape, find_ranges, read_statements
+from .statements import Statement, check_shape, find_ranges
 from .variables import AxisName, Variable
 
 
@@ -77,11 +76,8 @@ class Formula:
         self.declared = outputs
         self.statements: dict[str, list[Statement]] = {}
         self.arrays: dict[str, Array | None] = {}
-        for node in self.source.statements():
-            for statement in read_statements(evaluator.file, self.source, node):
-                self._add(statement)
-            check_calls(evaluator.file, self.source, node)
-            evaluator.file.check_op_calls(self.source, node)
+        for statement in evaluator.caller.chain[-1].statements:
+            self._add(statement)
         for name in self.declared:
             if name not in self.statements:
                 raise self.source.text.error(f"the formula never defines the output `{name}`")
@@ -133,9 +129,7 @@ class Formula:
             parts, shape = [], self.declared.get(name)
             for statement in self.statements[name]:
                 evaluator = replace(
-                    self.evaluator,
-                    values=_Scope(self, statement),
-                    takes_arrays=self.evaluator.file.calls_an_op(self.source, statement.node),
+                    self.evaluator, values=_Scope(self, statement), takes_arrays=statement.calls_op
                 )
                 parts.append(
                     Part(statement, evaluator, find_ranges(evaluator, statement, shape, self.statements))

@@ -15,9 +15,9 @@ from itertools import product
 from typing import TYPE_CHECKING
 
 from ..ir.algebra import call as apply
-from ..ir.algebra import checked, convert, integer, widest
+from ..ir.algebra import checked, constant, convert, in_range, integer, widest
 from ..ir.binding import exists
-from ..ir.logic import negation
+from ..ir.logic import FALSE, negation
 from ..ir.nodes import BATCH, DATA, Argument, Constant, Index, Node, in_order
 from ..ir.program import Fault
 from .checks import collect_checks, unmarked
@@ -114,6 +114,9 @@ def _input(call: OpCall, array: Argument, batch: Sequence[Node]) -> Variable:
                 subscript = apply("floor_divide", subscript, shape[axis])
             for axis in group[:1]:
                 at[axis] = repeated_at(subscript, shape[axis], size) if form == "broadcast" else subscript
+        # The callee has checked its own sizes, which only a condition at each call makes the argument's.
+        if any(in_range(at[axis], extent) is FALSE for axis, extent in enumerate(shape)):
+            return constant(array.kind, 0)
         value = argument.read([at[axis] for axis in range(len(shape))])
         if widest([value.kind, array.kind]) != array.kind:
             expected = "integers" if array.kind == "int" else "truth values"

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from ..errors import SpecError, counted, suggestion
 from ..ir.algebra import add, equal, integer, less_equal, multiply, product, select
 from ..ir.binding import rebuild, rewrite
-from ..ir.logic import any_of
+from ..ir.logic import FALSE, all_of, any_of
 from ..ir.nodes import BATCH, Argument, Node, Parameter, walk
 from ..ir.program import Attribute
 from ..runtime import description
@@ -94,13 +94,12 @@ class OpCall:
         return description.Array(array.name, "float", BATCH in array.indices, sizes, forms=forms)
 
     def _find_axes(self) -> Axes[Node]:
-        inputs = [(self.arrays[name], shape) for name, shape in self.shapes.items()]
         outputs = [self.arrays[array.name] for array in self.signature.outputs]
         attribute = next((each for each in self.signature.attributes if each.kind == "axis"), None)
         if attribute is None:
-            return Axes(inputs, outputs, None, None)
+            return Axes(outputs, None, None)
         steering = description.Attribute(attribute.name, "axis", size=attribute.axis_size)
-        return Axes(inputs, outputs, steering, chosen_axes(self, attribute, takes_several_axes(outputs)))
+        return Axes(outputs, steering, chosen_axes(self, attribute, takes_several_axes(outputs)))
 
     def _groups(self, name: str, shape: Shape) -> Groups:
         array = self.arrays[name]
@@ -130,8 +129,9 @@ class OpCall:
                 if axis.size is Parameter.size(axis.text):
                     (repeated if axis.form == "broadcast" else found)[axis.size].append(extent)
         for size, extents in repeated.items():
+            longer = dict.fromkeys(extent for extent in extents if extent is not integer(1))
             self._values[size] = reduce(
-                lambda first, later: select(equal(first, integer(1)), later, first), extents
+                lambda first, later: select(equal(first, integer(1)), later, first), [integer(1), *longer]
             )
         self._values |= {size: most_definite(extents) for size, extents in found.items()}
 
@@ -172,7 +172,7 @@ class OpCall:
         if is_waiting and not (declared and all(self.is_known(axis.size) for axis in declared)):
             return (self.batch, ()) if self.batch and not declared else None
         try:
-            return self._axes.output(self.arrays[name], self.batch, self.sizes(name), is_single=False)
+            return self._axes.output(self.arrays[name], self.batch, self.sizes(name))
         except ValueError as error:
             raise self.error(str(error)) from None
 
@@ -206,8 +206,13 @@ class OpCall:
                 condition = any_of(equal(extent, each) for each in allowed)
                 self.evaluator.require(self.given[name], condition, text, self.name, (size, extent))
                 if axis.form == "several":
-                    for own, first in zip(group, self._axes.spans[axis.text], strict=True):
-                        self.evaluator.require(self.given[name], equal(shape[own], first), text, self.name)
+                    span = self._axes.spans[axis.text]
+                    same = (
+                        map(equal, [shape[own] for own in group], span)
+                        if len(span) == len(group)
+                        else [FALSE]
+                    )
+                    self.evaluator.require(self.given[name], all_of(same), text, self.name)
         for array in self.signature.outputs:
             for axis, size in zip(
                 self.signature.declarations[array.name], self.sizes(array.name), strict=True

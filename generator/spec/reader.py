@@ -11,7 +11,7 @@ from ..ir.nodes import Node
 from ..ir.program import Check, Module, Op, Program
 from .document import Value
 from .expressions import Caller, Evaluator
-from .files import Definition, File, limits_at
+from .files import Definition, File, Library, limits_at
 from .formula import read_formula
 from .signature import Signature
 from .views import read_view, view_fields
@@ -21,7 +21,7 @@ _MOST_VERSIONS = 8
 
 
 def read_module(source: bytes | str, file: str) -> Module:
-    spec = File(source, file, library={})
+    spec = File(source, file, Library())
     spec.prepare()
     ops, views = [], []
     for name, definition in spec.ops.items():
@@ -32,7 +32,7 @@ def read_module(source: bytes | str, file: str) -> Module:
                 views.append(read_view(name, view, _doc(view), _order(view), spec.constants))
             else:
                 ops.append(_read_op(definition))
-    return Module(_doc(spec.fields), tuple(ops), tuple(views), frozenset(spec.library))
+    return Module(_doc(spec.fields), tuple(ops), tuple(views), frozenset(spec.library.opened))
 
 
 def _read_op(definition: Definition) -> Op:

@@ -67,9 +67,10 @@ def _given(call: OpCall, attribute: Attribute, node: ast.expr) -> tuple[Node, ..
 
 def _passed_on(call: OpCall, attribute: Attribute, node: ast.expr, choice: Choice) -> tuple[Node, ...]:
     number = choice.number
-    for own, option in enumerate(choice.options):
-        if (theirs := attribute.options.index(option)) != own:
-            number = select(equal(choice.number, integer(own)), integer(theirs), number)
+    if choice.options != attribute.options[: len(choice.options)]:
+        *others, number = (integer(attribute.options.index(option)) for option in choice.options)
+        for own, theirs in reversed([*enumerate(others)]):
+            number = select(equal(choice.number, integer(own)), theirs, number)
     return (*_integers(call, attribute, node), number) if choice.shape else _named(attribute, number)
 
 

@@ -74,10 +74,14 @@ def broadcast(evaluator: Evaluator, node: ast.expr, shapes: Sequence[Shape]) -> 
         extents = [shape[axis] for shape in shapes if len(shape) >= -axis and shape[axis] is not integer(1)]
         common.append(most_definite(extents or [integer(1)]))
         for extent in extents:
-            if extent is not common[-1]:
-                text = f"equal sizes in {ast.unparse(node)}"
-                evaluator.require(node, equal(extent, common[-1]), text, sizes=(common[-1], extent))
+            require_equal(evaluator, node, common[-1], extent)
     return tuple(common)
+
+
+def require_equal(evaluator: Evaluator, node: ast.expr | ast.stmt, first: Node, second: Node) -> None:
+    if first is not second:
+        text = f"equal sizes in {ast.unparse(node)}"
+        evaluator.require(node, equal(first, second), text, sizes=(first, second))
 
 
 def most_definite(extents: Sequence[Node]) -> Node:

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from ..errors import counted, suggestion
-from ..ir.algebra import equal, integer
+from ..ir.algebra import integer
 from ..ir.nodes import DATA, Constant, Node
 from .checks import without_checks
 from .expressions import Evaluator
 from .generators import lone_subscripts
 from .lists import list_shape
-from .shapes import shape_of, with_indices
+from .shapes import require_equal, shape_of, with_indices
 from .syntax import Source, names_in, subscripted
 from .variables import LARGEST_SIZE, Variable
 
@@ -32,6 +32,7 @@ class Statement:
     sizes: tuple[ast.expr | None, ...]
     value: ast.expr
     adds: bool
+    calls_op: bool
 
     def element(self, evaluator: Evaluator, subscripts: Sequence[Node]) -> Node:
         """The value, at the subscripts that are left after those on the left."""
@@ -55,7 +56,7 @@ def read_statements(file: File, source: Source, node: ast.stmt) -> list[Statemen
                 outputs = f"{counted(len(names), 'output')}: {', '.join(names)}"
                 raise source.error(node, f"`{ast.unparse(value.func)}` has {outputs}")
             return [
-                _statement(source, node, target, ast.copy_location(ast.Attribute(value, name), value))
+                _statement(file, source, node, target, ast.copy_location(ast.Attribute(value, name), value))
                 for target, name in zip(targets, names, strict=True)
                 if getattr(target, "id", "") != "_"
             ]
@@ -67,10 +68,10 @@ def read_statements(file: File, source: Source, node: ast.stmt) -> list[Statemen
             raise source.error(node, "a formula has no blocks; write `y[i] = ...` and `a if c else b`")
         case _:
             raise source.error(node, "a statement is `name = ...`, `name[i] = ...` or `name[i] += ...`")
-    return [_statement(source, node, target, value)]
+    return [_statement(file, source, node, target, value)]
 
 
-def _statement(source: Source, node: ast.stmt, target: ast.expr, value: ast.expr) -> Statement:
+def _statement(file: File, source: Source, node: ast.stmt, target: ast.expr, value: ast.expr) -> Statement:
     base, written = subscripted(target)
     if not isinstance(base, ast.Name):
         raise source.error(target, "a statement defines one name")
@@ -80,7 +81,8 @@ def _statement(source: Source, node: ast.stmt, target: ast.expr, value: ast.expr
             raise source.error(each, "an index with its range is written `k:K`")
         subscripts.append(each.lower if isinstance(each, ast.Slice) and each.lower else each)
     sizes = tuple(each.upper if isinstance(each, ast.Slice) else None for each in written)
-    return Statement(node, base.id, tuple(subscripts), sizes, value, isinstance(node, ast.AugAssign))
+    adds = isinstance(node, ast.AugAssign)
+    return Statement(node, base.id, tuple(subscripts), sizes, value, adds, file.calls_an_op(source, node))
 
 
 def find_ranges(
@@ -141,8 +143,7 @@ def check_shape(evaluator: Evaluator, statement: Statement, ranges: Ranges) -> N
     trailing = shape_of(with_indices(evaluator, ranges.indices), statement.value) or ()
     _check_rank(evaluator.source, statement, len(trailing), ranges.shape)
     for sizes in zip(ranges.shape[len(statement.subscripts) :], trailing, strict=True):
-        text = f"equal sizes in {ast.unparse(statement.node)}"
-        evaluator.require(statement.node, equal(*sizes), text, sizes=sizes)
+        require_equal(evaluator, statement.node, *sizes)
 
 
 def _check_rank(source: Source, statement: Statement, trailing: int, shape: Sequence[Node]) -> None:
