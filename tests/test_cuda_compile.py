@@ -11,6 +11,7 @@ from pathlib import Path
 import adjgen
 import pytest
 from adjgen.locations import LIBRARY, TEMPLATES
+from adjgen.runtime.cuda_grid import REGIONS_SOURCE
 from against_reference import distinct_ops
 from backends import runtime_of
 
@@ -89,7 +90,7 @@ def assert_stay_in_registers(named_sources):
 
 
 def test_a_sample_of_the_float32_kernels_stays_in_registers():
-    assert_stay_in_registers(sample())
+    assert_stay_in_registers([*sample(), ("regions", REGIONS_SOURCE)])
 
 
 @pytest.mark.slow

@@ -64,7 +64,9 @@ def compressor(
     return x * xp.exp(-xp.scan(step, xp.zeros_like(slope), excess)[1])
 
 
-def gated_linear_unit(xp: Namespace, x: Array, recurrence_gate: Array, input_gate: Array, rate: Array) -> Array:
+def gated_linear_unit(
+    xp: Namespace, x: Array, recurrence_gate: Array, input_gate: Array, rate: Array
+) -> Array:
     a = xp.exp(-8 * xp.softplus(rate) * xp.sigmoid(recurrence_gate))
     b = xp.sqrt(1 - a**2) * xp.sigmoid(input_gate) * x
     return xp.scan(lambda h, a, b: (a * h + b,) * 2, xp.zeros_like(x[:, 0]), a, b)[1]

@@ -12,7 +12,16 @@ from dataclasses import dataclass
 from functools import reduce as fold
 
 from ..ir.algebra import add, multiply, real, select
-from ..ir.binding import assume_nonempty, eliminate, exists, nonempty, read_whole, reduce, split_guard, substitute
+from ..ir.binding import (
+    assume_nonempty,
+    eliminate,
+    exists,
+    nonempty,
+    read_whole,
+    reduce,
+    split_guard,
+    substitute,
+)
 from ..ir.logic import FALSE, TRUE, all_of, any_of, conjuncts, negation
 from ..ir.nodes import DATA, Constant, Index, Load, Node
 from .factoring import factored_sum
@@ -58,7 +67,9 @@ class Flow:
 
         def moved(node: Node) -> Node:
             is_computed = node.traits & DATA and not isinstance(node, Load)
-            return (read_whole if is_computed and not node.free.isdisjoint(mapping) else substitute)(node, mapping)
+            return (read_whole if is_computed and not node.free.isdisjoint(mapping) else substitute)(
+                node, mapping
+            )
 
         parts = conjuncts(self.condition)
         on_data = all_of(part for part in parts if part.traits & DATA)

@@ -9,8 +9,9 @@ readers, seeded with h̄. Since f reads an earlier step, h̄ reads a later one.
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
 
-from ..ir.binding import load
+from ..ir.binding import load, substitute
 from ..ir.inequalities import is_impossible
 from ..ir.logic import TRUE, all_of, conjuncts, negation
 from ..ir.nodes import (
@@ -37,6 +38,7 @@ from .recurrences import flow_into
 Seeds = Sequence[tuple[Node, Node]]
 # The indices to sum a flow over, and the equations that spare doing so. Flows on one route share the sum.
 Route = tuple[tuple[Index, ...], Node]
+_LINEAR = ("add", "subtract", "multiply", "negate", "select")
 
 
 def gradients(
@@ -71,6 +73,7 @@ class _Sweep:
     ) -> None:
         self.order = order
         nodes = list(walk([*(value for value, _ in seeds), *(state.body for state in states)]))
+        self.position = {node: position for position, node in enumerate(nodes)}
         self.active = _active(nodes, {*targets, *states})
         self.arrivals: dict[Node, dict[frozenset[Index], dict[Route, list[Flow]]]] = defaultdict(
             lambda: defaultdict(lambda: defaultdict(list))
@@ -105,10 +108,22 @@ class _Sweep:
 
     def send(self, node: Node, flow: Flow, space: Iterable[Index]) -> None:
         if node in self.active and not flow.is_dead:
+            space = frozenset(space)
+            node, flow = self.to_twin(node, flow, space)
             kept = node.free | _bounding(node, flow.guard)
             extra = in_order(set(space) - kept)
             pins = [part for part in conjuncts(flow.guard) if is_call(part, "equal") and part.free - kept]
             self.arrivals[node][kept][extra, all_of(pins)].append(flow.inside(space))
+
+    def to_twin(self, node: Node, flow: Flow, space: frozenset[Index]) -> tuple[Node, Flow]:
+        """In Σ g[i, j]·z[i]·z[j], z gets Σⱼ (g[i, j] + g[j, i])·z[j], and so goes back once and not twice."""
+        for own, other in product(in_order(node.free), in_order(space - node.free)):
+            if own.extent is other.extent and isinstance(node, Call) and _is_gram(flow, own, other):
+                swap: dict[Index, Node] = {own: other, other: own}
+                twin = substitute(node, swap)
+                if twin in self.active and self.position[twin] < self.position[node]:
+                    return twin, flow.renamed(swap)
+        return node, flow
 
     def visit(self, node: Node) -> None:
         if isinstance(node, Definition) and node in self.reads:
@@ -128,6 +143,14 @@ class _Sweep:
             for position, operand in enumerate(node.operands):
                 if operand in self.active:
                     self.send(operand, elementwise.pull_back(node, position, flow), space)
+
+
+def _is_gram(flow: Flow, *pair: Index) -> bool:
+    """Whether it has both indices only in a matrix that is given, and that many rows are multiplied by."""
+    both = list(walk([flow.value, flow.condition], lambda node: node.free.issuperset(pair)))
+    given = [node for node in both if isinstance(node, Load) and isinstance(node.array, Argument)]
+    is_product = all(node in given or (isinstance(node, Call) and node.name in _LINEAR) for node in both)
+    return bool(given) and is_product and all(node.free < flow.value.free for node in given)
 
 
 def _bounding(node: Node, guard: Node) -> frozenset[Index]:

@@ -38,7 +38,13 @@ from .values import ValuePrinter
 
 _LONGEST_INLINED = 48
 _INDENT = "  "
-_LOOPS = {"lanes": "each_lane", "serial": "each", "reversed": "each_reversed", "strips": "each_strip", "reversed_strips": "each_strip_reversed"}
+_LOOPS = {
+    "lanes": "each_lane",
+    "serial": "each",
+    "reversed": "each_reversed",
+    "strips": "each_strip",
+    "reversed_strips": "each_strip_reversed",
+}
 
 
 @dataclass(frozen=True)
@@ -163,7 +169,10 @@ class _KernelPrinter(ValuePrinter):
         name = self.windows[window.row.array] = self.names.fresh(f"{window.row.array.name}_window")
         operands = map(self.expression, (window.step, window.lane, window.first, window.end))
         opened = function(f"window<{window.columns}>", [*self.access(window.row, []), *operands])
-        return [f"auto {name} = {opened.text};", *[f"fill({name}, {window.direction});"] * (not window.is_result)]
+        return [
+            f"auto {name} = {opened.text};",
+            *[f"fill({name}, {window.direction});"] * (not window.is_result),
+        ]
 
     def _contract(self, contract: Contract) -> list[str]:
         matrices = [
@@ -213,7 +222,11 @@ class _KernelPrinter(ValuePrinter):
         header = f"{name}({limits}, [&]({parameters}) ADJGEN_BODY {{"
         footer = ", ".join(["}", *(self.accumulators[each] for each in loop.flushed)]) + ");"
         if loop.mode.endswith("flush"):
-            test = f"is_flush_step({index}, {end})" if loop.mode == "flush" else f"is_flush_step_reversed({index}, {begin})"
+            test = (
+                f"is_flush_step({index}, {end})"
+                if loop.mode == "flush"
+                else f"is_flush_step_reversed({index}, {begin})"
+            )
             header, footer = f"if ({test}) {{", "}"
         return [header, *self._block(loop.body), footer]
 

@@ -19,6 +19,7 @@ MOST_LANES = 256  # `most_lanes` in cuda/lanes.h
 TILE_SIDE = 64  # `side` in cuda/products.h
 STEPS_PER_LANE = 4  # what a short lane loop is unrolled by
 REGION_ELEMENTS_PER_BLOCK = 8 * MOST_LANES
+REGIONS_SOURCE = '#define ADJGEN_REAL double\n#include "cuda/regions.h"\n'
 
 # `function(blocks, threads, first, second)` queues a kernel with the bytes of its two arguments.
 Function = Callable[[int, int, bytes, bytes], None]
@@ -105,9 +106,7 @@ class CudaGrid(Device):
         return tasks < self.processors and demand.work > tasks * self.long_task
 
     def prepare(self, job: Job) -> Runner:
-        if job.source not in self._modules:
-            self._modules[job.source] = self.load(job.name, job.source)
-        calls = [self._call(self._modules[job.source], step) for step in job.steps]
+        calls = [self._call(job, step) for step in job.steps]
         fault_address = self._fault_address(job.faults)
 
         def run(words: bytes, workspace: int | None) -> None:
@@ -141,11 +140,17 @@ class CudaGrid(Device):
         # A processor runs out of block slots before it runs out of threads for one-warp blocks.
         return self.processors * max(1, self.threads_per_processor // max(lanes, 2 * WARP))
 
-    def _call(self, module: Module, step: Step) -> _Call:
+    def _module(self, name: str, source: str) -> Module:
+        if source not in self._modules:
+            self._modules[source] = self.load(name, source)
+        return self._modules[source]
+
+    def _call(self, job: Job, step: Step) -> _Call:
         if step.entry >= 0:
-            function = module(f"kernel_{step.entry}")
+            function = self._module(job.name, job.source)(f"kernel_{step.entry}")
             return _Call(function, step.launch.workers, step.lanes, False, _pack(step.launch))
-        function = module({CLEAR_ENTRY: "clear_region", MERGE_ENTRY: "merge_region"}[step.entry])
+        name = {CLEAR_ENTRY: "clear_region", MERGE_ENTRY: "merge_region"}[step.entry]
+        function = self._module("the kernels for regions", REGIONS_SOURCE)(name)
         wanted = _divide_up(step.region.elements * step.region.copies, REGION_ELEMENTS_PER_BLOCK)
         blocks = min(wanted, self._resident_blocks(MOST_LANES))
         return _Call(function, blocks, MOST_LANES, True, _pack(step.region))

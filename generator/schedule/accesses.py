@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from ..ir.algebra import identity, integer
+from ..ir.algebra import identity, real
 from ..ir.logic import FALSE, TRUE, all_of, conjuncts
 from ..ir.nodes import Argument, Array, Call, Combine, Load, Node, is_call, walk
 from .arithmetic import with_range_tests
@@ -92,7 +92,7 @@ class Accesses:
                 self.names.setdefault(value, array.name)
                 return
         if array.kind == "bool":
-            value = _call("select", integer(0), value, integer(1), integer(0))
+            value = _call("select", real(0), value, real(1), real(0))
         place, column = self.place(array, statement.subscripts)
         if place.form != ("gathered_row" if combine else "row") or place.array in scope.read:
             self._write_alone(statement, value)
@@ -140,10 +140,10 @@ class Accesses:
         place, column = self.place(node.array, node.subscripts)
         if (buffer and buffer.absorbed) or (place.valid is FALSE and default is None):
             return identity("add", node.kind)
-        stored = integer(0) if node.kind == "bool" and buffer else node
+        stored = real(0) if node.kind == "bool" and buffer else node
         value = _call("load" if place.width == 1 else "load_row", stored, place)
         if place.width > 1:
             value = _call("column", stored, value, setting=column)
         if stored is not node:
-            value = _call("less", node, integer(0), value)
+            value = _call("less", node, real(0), value)
         return value if default is None else _call("or_default", node, value, default)

@@ -31,7 +31,9 @@ def find_dependences(statements: Sequence[Statement], enclosing: Sequence[Index]
     A sweep reads its own replay of an array, which reads the original's checkpoints.
     """
     originals = {each.target: each for each in statements if not (each.sweep and each.sweep.is_replay)}
-    replays = {(each.target, each.sweep[:2]): each for each in statements if each.sweep and each.sweep.is_replay}
+    replays = {
+        (each.target, each.sweep[:2]): each for each in statements if each.sweep and each.sweep.is_replay
+    }
     found: Dependences = {}
     for statement in statements:
         sweep, target = statement.sweep, statement.target
@@ -41,7 +43,9 @@ def find_dependences(statements: Sequence[Statement], enclosing: Sequence[Index]
             if (producer := (sweep and replays.get((load.array, sweep[:2]))) or originals.get(load.array))
         ]
         if sweep and sweep.is_replay and target in originals:
-            every.append(Dependence(originals[target], Load.make(target.kind, None, (target, *target.indices))))
+            every.append(
+                Dependence(originals[target], Load.make(target.kind, None, (target, *target.indices)))
+            )
         found[statement] = [each for each in every if all(each.distance(index) == 0 for index in enclosing)]
     return found
 

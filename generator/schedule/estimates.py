@@ -28,9 +28,7 @@ def _loops(body: Sequence[Instruction]) -> list[Loop]:
 def work(kernel: Kernel) -> Node:
     def of(body: Sequence[Instruction]) -> Node:
         # What is inside a strip counts for the whole of its index.
-        inner = (
-            multiply(integer(1) if e.strip else _extent(e.index), of(e.body)) for e in _loops(body)
-        )
+        inner = (multiply(integer(1) if e.strip else _extent(e.index), of(e.body)) for e in _loops(body))
         products = (product(map(_extent, e.indices)) for e in body if isinstance(e, Contract))
         return fold(add, [integer(_own_cost(body)), *inner, *products])
 

@@ -143,10 +143,10 @@ class _Level:
         shared = frozenset.intersection(*map(self._loops_needed, unit))
         last = BATCH if self.fusion.stripes and BATCH in self.strips else None
         sweep, ranks = unit[0].sweep, self.fusion.ranks
-        if sweep and sweep.index in shared:
-            # Time goes outside the loops over other strips, as a product in its step needs those whole.
-            if all(ranks[index] >= ranks[sweep.index] or index in self.strips for index in shared):
-                return self._sweep_header(sweep, is_map=not cyclic and len(shared) == 1 and not unit[0].product)
+        # Time goes outside the loops over other strips, as a product in its step needs those whole.
+        unstripped = shared.difference(self.strips)
+        if sweep and sweep.index in shared and all(ranks[each] >= ranks[sweep.index] for each in unstripped):
+            return self._sweep_header(sweep, is_map=not cyclic and len(shared) == 1 and not unit[0].product)
         condition = at_few_steps(unit[0], self.enclosing)
         for index in sorted(shared, key=lambda index: (index is last, ranks[index])):
             distances = [each.distance(index) for each in cyclic]
@@ -227,9 +227,17 @@ class _Level:
         headers = dict.fromkeys(header for header in self.pending.values() if header)
 
         def urgency(header: Header) -> tuple[bool, bool, bool, int, int]:
-            is_cut = header in swept and sum(bool(each.sweep) for each in self._joinable(header)) < swept[header]
+            is_cut = (
+                header in swept and sum(bool(each.sweep) for each in self._joinable(header)) < swept[header]
+            )
             rank = self.fusion.ranks[header.index]
-            return is_cut and not header.is_apart, header in swept, bool(header.direction), -rank, header.sweep or 0
+            return (
+                is_cut and not header.is_apart,
+                header in swept,
+                bool(header.direction),
+                -rank,
+                header.sweep or 0,
+            )
 
         for header in sorted(headers, key=urgency):
             members = self._joinable(header)
@@ -250,8 +258,15 @@ class _Level:
         header = self.headers[producer]
         if header is None or self.headers[reader] != header:
             return False
-        distances = (each.distance(header.index) for each in self.dependences[reader] if each.producer is producer)
-        if producer.sweep and producer.sweep.is_replay and header.sweep is not None and header.index not in self.strips:
+        distances = (
+            each.distance(header.index) for each in self.dependences[reader] if each.producer is producer
+        )
+        if (
+            producer.sweep
+            and producer.sweep.is_replay
+            and header.sweep is not None
+            and header.index not in self.strips
+        ):
             return True  # beyond its chunk it has checkpoints
         return all(each == 0 or (each and each * header.direction < 0) for each in distances)
 

@@ -80,7 +80,8 @@ def find_stretches(
     lane = nest.index
     tests = [test for test in _tests(nest, layout) if _is_predictable(test, lane, enclosing)]
     times = {each.sweep.index for each in statements_in([nest]) if each.sweep} - {lane}
-    # A test of the time alone is a branch that the processor predicts.
+    # A test of the time alone is a branch that the processor predicts, and hard to guess here.
+    tests = [test for test in tests if not test.free <= times or not test.traits]
     if all(test.free <= times for test in tests) or lane.is_ragged:
         return []
     stretches: list[Stretch] = []

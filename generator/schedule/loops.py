@@ -158,7 +158,19 @@ class Interior:
 
 
 Instruction = (
-    Let | Declare | Accumulate | Flush | Write | Contract | Report | Prefetch | Open | WriteBack | Barrier | Loop | Interior
+    Let
+    | Declare
+    | Accumulate
+    | Flush
+    | Write
+    | Contract
+    | Report
+    | Prefetch
+    | Open
+    | WriteBack
+    | Barrier
+    | Loop
+    | Interior
 )
 
 

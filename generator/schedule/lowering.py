@@ -153,12 +153,17 @@ class Lowering:
         outer, (first, count) = self.scopes.current, strip_of(nest.index, level=1)
         assert outer.lane
         self.scopes.append(Scope([first], outer.lane, outer.outcomes, (), {**outer.windows, **windows}))
-        opened = [self._window(each, outer.lane, first, count, nest.direction or 1) for each in windows.values()]
+        opened = [
+            self._window(each, outer.lane, first, count, nest.direction or 1) for each in windows.values()
+        ]
         for each in opened:
             self.scopes.emit(each)
         steps = self._steps(nest, first, add(first, count))
         self.scopes.emit(steps)
-        self.scopes.current.body += [*map(Flush, steps.flushed), *(WriteBack(w) for w in opened if w.is_result)]
+        self.scopes.current.body += [
+            *map(Flush, steps.flushed),
+            *(WriteBack(w) for w in opened if w.is_result),
+        ]
         mode: Mode = "reversed_strips" if nest.direction < 0 else "strips"
         return Loop(nest.index, begin, end, mode, False, self._close(), [], integer(WINDOW_STEPS), level=1)
 
@@ -166,7 +171,9 @@ class Lowering:
         layout, width = self.layout(window.array), integer(window.width)
         row, _ = layout.locate([integer(0) if each is lane else each for each in window.row], None)
         begin = call("maximum", subtract(first, integer(window.behind)), integer(0))
-        end = call("minimum", add(add(first, count), integer(window.ahead)), window.array.indices[window.axis].extent)
+        end = call(
+            "minimum", add(add(first, count), integer(window.ahead)), window.array.indices[window.axis].extent
+        )
         return Open(
             row.with_operands([row.offset, TRUE]),
             layout.step_along(window.row, lane),

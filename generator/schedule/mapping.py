@@ -68,7 +68,8 @@ class Mapping:
         votes: Counter[bool] = Counter()
         everything = statements_in([nest])
         is_free = any(each.sweep for each in everything) and not any(
-            isinstance(array, Argument) and self.layout(array).locate(subscripts, nest.index)[0].form in ("run", "row")
+            isinstance(array, Argument)
+            and self.layout(array).locate(subscripts, nest.index)[0].form in ("run", "row")
             for each in everything
             for array, subscripts in each.accesses
         )

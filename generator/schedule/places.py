@@ -84,7 +84,9 @@ class Ring:
         if self.chunk_bits is None:
             return turn
         place = call("bit_and", add(step, integer(self.behind)), subtract(self.length, integer(1)))
-        return select(less(place, integer(self.behind + self.ahead)), add(self._slots_before(step), place), turn)
+        return select(
+            less(place, integer(self.behind + self.ahead)), add(self._slots_before(step), place), turn
+        )
 
     def slots(self, steps: Node) -> Node:
         if self.chunk_bits is None:
@@ -167,7 +169,9 @@ class Layout:
         valid = self.valid(subscripts)
         indices = frozenset().union(*(subscript.free for subscript in subscripts))
         if ring := self.ring:
-            subscripts = [ring.slot(each) if axis == ring.axis else each for axis, each in enumerate(subscripts)]
+            subscripts = [
+                ring.slot(each) if axis == ring.axis else each for axis, each in enumerate(subscripts)
+            ]
         form, width, column = self._form(subscripts, lane, valid) if lane in indices else ("uniform", 1, 0)
         if form == "gather" and lane and not self.per_lane:
             is_spaced = self._is_spaced(subscripts, lane)

@@ -80,7 +80,9 @@ class Products:
                 arranged = [
                     self._arranged(statement, Product((row,), column, (depth,)), each) for each in parts
                 ]
-                if parts and all(serial.isdisjoint(each[0].indices) and self._fit(statement, *each) for each in arranged):
+                if parts and all(
+                    serial.isdisjoint(each[0].indices) and self._fit(statement, *each) for each in arranged
+                ):
                     totals = [
                         self._part(statement, *each, statement.value if pair else None) for each in arranged
                     ]
@@ -136,7 +138,11 @@ class Products:
         fastest = axes[max(axes, key=lambda index: self.axis_ranks.get(index, 0))]
         # A recurrence's steps lie in a ring, so that no product can go along them.
         is_whole = isinstance(node.array, Temporary) or self.times.isdisjoint(i for g in groups for i in g)
-        return is_whole and not isinstance(node.array, Table) and (consecutive is None or consecutive in fastest.free)
+        return (
+            is_whole
+            and not isinstance(node.array, Table)
+            and (consecutive is None or consecutive in fastest.free)
+        )
 
     def _part(self, statement: Statement, product: Product, operands: Operands, step: Node | None) -> Node:
         left, right = operands
@@ -162,11 +168,27 @@ class Products:
         if consecutive is None:
             groups = sorted(groups, key=lambda group: (len(group) == 1, self.axis_ranks[group[0]]))
         fastest = tuple(index for group in groups for index in group)
+        # z[k, m] and z[k, n] are one copy too.
+        for other, other_fastest in [key for key in self.made if isinstance(key, tuple) and len(key) == 2]:
+            if len(fastest) == len(other_fastest) and (
+                renaming := _renaming(other, other_fastest, node, fastest)
+            ):
+                target = self.made[other, other_fastest].target
+                return load(target, [renaming.get(index, index) for index in target.indices])
         if (node, fastest) not in self.made:
             name = node.array.name if isinstance(node, Load) else self.names.get(node, "operand")
             target = Copy.holding(node, f"{name}_packed", fastest)
             self.made[node, fastest] = Statement(target, target.indices, node, node.free)
         return load(self.made[node, fastest].target, in_order(node.free))
+
+
+def _renaming(
+    node: Node, axes: Sequence[Index], other: Node, other_axes: Sequence[Index]
+) -> dict[Index, Node]:
+    """The changes to some of the axes that make one node the other, if there are any."""
+    pairs = [pair for pair in zip(axes, other_axes, strict=True) if pair[0] is not pair[1]]
+    is_alike = all(old.extent is new.extent for old, new in pairs) and substitute(node, dict(pairs)) is other
+    return dict(pairs) if is_alike else {}
 
 
 def _sum_inside(scatter: Statement) -> tuple[Statement, Node]:

@@ -47,8 +47,10 @@ def find_recurrences(statements: Sequence[Statement], ranks: dict[Index, int]) -
 
 def axis_pairs(statements: Sequence[Statement], ranks: dict[Index, int]) -> Iterator[tuple[Index, Index]]:
     """Slower and faster indices. A step goes through its states once, and through other axes for each."""
-    for recurrence in find_recurrences(statements, ranks):
-        others = [each for each in ranks if ranks[each] > ranks[recurrence.time] and each not in recurrence.indices]
+    recurrences = find_recurrences(statements, ranks)
+    in_steps = frozenset().union(*(recurrence.indices for recurrence in recurrences))
+    for recurrence in recurrences:
+        others = [each for each in ranks if ranks[each] > ranks[recurrence.time] and each not in in_steps]
         yield from product(in_order(recurrence.indices), others)
 
 

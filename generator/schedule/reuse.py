@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from ..ir.cost import EXPENSIVE, cost_of, is_large
-from ..ir.nodes import DATA, Argument, Array, Call, Index, Load, Node, walk
+from ..ir.nodes import DATA, Argument, Array, Call, Index, Load, Node, is_call, walk
 from .fusion import Nest, placed, statements_in
 from .mapping import KernelNest
 from .places import Layout
@@ -40,15 +40,26 @@ def _invariants(items: Sequence[Nest | Statement], layout: Callable[[Array], Lay
             elif isinstance(node, Load) and isinstance(node.array, Argument):
                 form = layout(node.array).locate(node.subscripts, lane)[0].form
                 costs[node] = 0 if form in ("uniform", "run") else _WORTH_HOISTING
-            elif isinstance(node, Call) and (node.kind == "real" or node.traits & DATA):
+            elif isinstance(node, Call) and (
+                node.kind == "real" or node.traits & DATA or node.free == {lane}
+            ):
                 costs[node] = min(
                     cost_of(node) + sum(costs.get(each, 0) for each in node.operands), EXPENSIVE
                 )
         yield from (
             node
             for node, cost in costs.items()
-            if node in used and node.kind != "bool" and cost >= _WORTH_HOISTING
+            if node in used and cost >= _WORTH_HOISTING and _is_better_loaded(node)
         )
+
+
+def _is_better_loaded(node: Node) -> bool:
+    """An index's arithmetic must stay in sight, as it makes runs of loads. A pattern of lanes need not."""
+    if node.traits & DATA or node.kind == "real":
+        return node.kind != "bool"
+    return node.kind == "bool" and any(
+        is_call(each, "modulo") or is_call(each, "floor_divide") for each in walk([node]) if each.free
+    )
 
 
 def _shared_by_loops(
@@ -63,7 +74,9 @@ def _shared_by_loops(
             nodes = walk(roots_of(statements_in([child])))
             inner = (node for node in nodes if child.index in node.free)
             counts.update(
-                n for n in inner if is_chunk or len(n.free.difference(outer)) == 1 or not is_large(n.free, arguments)
+                n
+                for n in inner
+                if is_chunk or len(n.free.difference(outer)) == 1 or not is_large(n.free, arguments)
             )
         costs: dict[Node, int] = {}
         for node in (node for node, count in counts.items() if count > 1 and isinstance(node, Call)):

@@ -45,12 +45,19 @@ def schedule_pass(op: Op, program: Program) -> Iterator[Schedule]:
         pairs = list(axis_pairs(statements, by_layout))
         axis_ranks = rank_indices(grouped_forward, statements, pairs, loops=False) if pairs else by_layout
         rankings = [
-            rank_indices(grouped_forward, statements, [*loop_pairs(statements, by_layout, most_tasks=each), *pairs], loops=True)
+            rank_indices(
+                grouped_forward,
+                statements,
+                [*loop_pairs(statements, by_layout, most_tasks=each), *pairs],
+                loops=True,
+            )
             for each in (False, True)
         ]
         for kind in kinds:
             ranks = rankings[kind == "split"]
-            if schedule := _schedule(op, program, statements, ranks, axis_ranks, kind, settings, facts, ranks != rankings[0]):
+            if schedule := _schedule(
+                op, program, statements, ranks, axis_ranks, kind, settings, facts, ranks != rankings[0]
+            ):
                 yield schedule
 
 
@@ -95,7 +102,11 @@ def _schedule(
 
     # A first draft shows which values several loops compute, and which are computed without lanes.
     draft = kernels_of(statements)
-    if kind == "split" and not is_reordered and _blocks(draft) == _blocks(kernels_of(statements, split=False)):
+    if (
+        kind == "split"
+        and not is_reordered
+        and _blocks(draft) == _blocks(kernels_of(statements, split=False))
+    ):
         return None
     spread, early = worth_spreading(draft)
     stored = dict.fromkeys(early, Copy) | dict.fromkeys(worth_storing(draft, layout, arguments), Temporary)

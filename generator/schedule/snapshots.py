@@ -55,11 +55,14 @@ def at_few_steps(statement: Statement, enclosing: Collection[Index]) -> Node:
         return TRUE
     time = statement.sweep.index
     starts = [negation(less(integer(step), time)) for step in range(_MOST_FIRST_STEPS)]
-    starts += [negation(less(time, subtract(time.extent, integer(1 + step)))) for step in range(_MOST_FIRST_STEPS)]
+    starts += [
+        negation(less(time, subtract(time.extent, integer(1 + step)))) for step in range(_MOST_FIRST_STEPS)
+    ]
     return all_of(
         part
         for part in conjuncts(statement.guard)
-        if part.free.issubset(enclosing) and (part in starts or (is_call(part, "equal") and time in part.operands))
+        if part.free.issubset(enclosing)
+        and (part in starts or (is_call(part, "equal") and time in part.operands))
     )
 
 
@@ -71,8 +74,10 @@ def _moved(statement: Statement, time: Index, axes: dict[Array, int], facts: Col
     if not isinstance(index, Index) or any(step.terms != {index: 1} for step in steps):
         return statement
     lead = integer(max(0, *(int(step.constant) for step in steps)))
-    fits = less_equal(index.extent, subtract(time.extent, lead))
-    if fits is not TRUE and not {fits, less_equal(_unclipped(index.extent), time.extent) if lead is integer(0) else fits} & {*facts}:
+    fits = (
+        less_equal(each, subtract(time.extent, lead)) for each in (index.extent, _unclipped(index.extent))
+    )
+    if not any(each is TRUE or each in facts for each in fits):
         return statement
     position = subtract(time, lead)
     moved = statement.mapped(lambda node: substitute(node, {index: position}))

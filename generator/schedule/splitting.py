@@ -49,9 +49,16 @@ def _split(statement: Statement, ranks: Ranks, facts: Collection[Node]) -> list[
 
 
 def _factor(statement: Statement, index: Index) -> int:
+    """A reduction is split only for a load that changes at every term. Any other is copied beforehand."""
+    roots = statement.roots
+    if statement.combine:
+        roots = [
+            *statement.subscripts,
+            *(each for each in statement.loads if statement.space - {BATCH} <= each.free),
+        ]
     divisors = [
         int(node.operands[1].value) * 2 ** is_call(node, "bit_xor")
-        for node in walk(statement.roots, lambda node: index in node.free)
+        for node in walk(roots, lambda node: index in node.free)
         if any(is_call(node, name) for name in ("floor_divide", "modulo", "bit_xor"))
         and node.free == {index}
         and not node.traits & DATA

@@ -27,7 +27,9 @@ def find_stages(kernels: Sequence[KernelNest], buffers: dict[Array, Buffer]) -> 
     for number, kernel in enumerate(kernels):
         for statement, path in placed(kernel.body):
             buffer = buffers.get(statement.target)
-            is_sum = buffer and buffer.combine == "add" and buffer.element == "double" and not statement.is_scatter
+            is_sum = (
+                buffer and buffer.combine == "add" and buffer.element == "double" and not statement.is_scatter
+            )
             if buffer and is_sum and all(nest.condition is TRUE for nest in path):
                 loop = [nest for nest in path if statement.axis_of(nest.index) is None][-1]
                 inside = path[path.index(loop) + 1 :]

@@ -34,7 +34,7 @@ class Buffer:
 
     @property
     def element(self) -> str:
-        return "i64" if self.layout.array.kind != "real" else "double" if self.combine else "real"
+        return "i64" if self.layout.array.kind == "int" else "double" if self.combine else "real"
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,9 @@ def _buffer(
         axis = statement.axis_of(nest.index)
         if axis is None or any(load.subscripts[axis] is not nest.index for _, load in readers):
             break
-        if any(each.path[depth : depth + 1] != (nest,) for each in (*writers, *(each for each, _ in readers))):
+        if any(
+            each.path[depth : depth + 1] != (nest,) for each in (*writers, *(each for each, _ in readers))
+        ):
             break
         scope.append(nest)
     fixed = [nest.index for nest in scope if not nest.by_strips]

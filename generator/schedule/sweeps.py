@@ -58,7 +58,9 @@ def materialise_in_sweeps(
             stored[position] = replace(added, sweep=first)
         result += stored
     in_sweeps = set(walk(roots_of(each for each in result if each.sweep)))
-    lasting = {node: kind for node, kind in nodes.items() if node.free.isdisjoint(times) or node not in in_sweeps}
+    lasting = {
+        node: kind for node, kind in nodes.items() if node.free.isdisjoint(times) or node not in in_sweeps
+    }
     return materialise(result, lasting, names)
 
 
@@ -135,7 +137,9 @@ class _Timeline:
 
         def must_finish(reader: Statement, dependence: Dependence, number: int) -> bool:
             distance = self._distance(dependence) if reader in self.along else None
-            return dependence.producer in self.along and (distance is None or distance * first * (-1) ** number > 0)
+            return dependence.producer in self.along and (
+                distance is None or distance * first * (-1) ** number > 0
+            )
 
         numbers: dict[Statement, int] = {}
         for unit in self.units:
@@ -150,16 +154,21 @@ class _Timeline:
         for unit in reversed(self.units):
             if unit[0] not in self.directions:
                 numbers |= dict.fromkeys(unit, min(latest[each] for each in unit))
-            for reader, each in ((reader, each) for reader in unit for each in self.dependences[reader]):
+            for reader, each in ((s, each) for s in unit for each in self.dependences[s]):
                 bound = numbers[reader] - must_finish(reader, each, numbers[reader])
                 latest[each.producer] = min(latest[each.producer], bound)
         return numbers
 
     def _sweeps(self, numbers: Mapping[Statement, int]) -> dict[int, list[Statement]]:
         along = [each for each in self.statements if each in self.along]
-        return {n: [each for each in along if numbers[each] == n] for n in sorted({*map(numbers.get, along)})}
+        return {
+            n: [each for each in along if numbers[each] == n]
+            for n in sorted({numbers[each] for each in along})
+        }
 
-    def _replay_cost(self, numbers: Mapping[Statement, int], arguments: Sequence[Argument]) -> tuple[int, int]:
+    def _replay_cost(
+        self, numbers: Mapping[Statement, int], arguments: Sequence[Argument]
+    ) -> tuple[int, int]:
         sweeps = self._sweeps(numbers).values()
         return len(sweeps), sum(len(self._replayed(own, arguments)) for own in sweeps)
 
@@ -189,9 +198,12 @@ class _Timeline:
 def _with_own_arrays(statements: Sequence[Statement], arrays: Sequence[Array]) -> list[Statement]:
     """Gives each of the arrays a double, which only these statements write and read."""
     doubles: dict[Node, Array] = {each: each.make_distinct(each.kind, each.detail) for each in arrays}
-    new = rewrite(roots_of(statements), lambda node, operands: doubles.get(node) or node.with_operands(operands))
+    new = rewrite(
+        roots_of(statements), lambda node, operands: doubles.get(node) or node.with_operands(operands)
+    )
     return [
-        replace(each.mapped(new.__getitem__), target=doubles.get(each.target, each.target)) for each in statements
+        replace(each.mapped(new.__getitem__), target=doubles.get(each.target, each.target))
+        for each in statements
     ]
 
 

@@ -54,7 +54,11 @@ def find_windows(
     accesses: dict[Argument, set[tuple[Node, ...]]] = defaultdict(set)
     statements = statements_in([nest])
     for array, subscripts in (access for statement in statements for access in statement.accesses):
-        if isinstance(array, Argument) and array.kind == "real" and any(nest.index in s.free for s in subscripts):
+        if (
+            isinstance(array, Argument)
+            and array.kind == "real"
+            and any(nest.index in s.free for s in subscripts)
+        ):
             accesses[array].add(subscripts)
     results = {statement.target for statement in statements}
     windows = (
@@ -69,7 +73,12 @@ def find_windows(
 
 
 def _window(
-    array: Argument, accesses: Sequence[tuple[Node, ...]], time: Index, lane: Index, layout: Layout, is_result: bool
+    array: Argument,
+    accesses: Sequence[tuple[Node, ...]],
+    time: Index,
+    lane: Index,
+    layout: Layout,
+    is_result: bool,
 ) -> Window | None:
     axis = next(axis for axis, subscript in enumerate(accesses[0]) if time in subscript.free)
     leading, width = accesses[0][:axis], layout.strides[axis]
@@ -77,9 +86,15 @@ def _window(
     steps = [Linear.of(subscripts[axis]) for subscripts in accesses]
     if not isinstance(width, Constant) or [each for each in leading if lane in each.free] != [lane]:
         return None
-    if layout.locate(accesses[0], lane)[0].form != "gather" or layout.valid(row[:axis] + array.indices[axis:]) is not TRUE:
+    if (
+        layout.locate(accesses[0], lane)[0].form != "gather"
+        or layout.valid(row[:axis] + array.indices[axis:]) is not TRUE
+    ):
         return None
-    if any(subscripts[:axis] != leading or any(each.traits & DATA for each in subscripts) for subscripts in accesses):
+    if any(
+        subscripts[:axis] != leading or any(each.traits & DATA for each in subscripts)
+        for subscripts in accesses
+    ):
         return None
     if any(step.terms != {time: 1} for step in steps):
         return None
@@ -87,7 +102,9 @@ def _window(
     if any(not isinstance(subscript, Constant) for subscript in trailing):
         return None
     shifts = [int(step.constant) for step in steps]
-    window = Window(array, time, row, axis, int(width.value), max(0, -min(shifts)), max(0, *shifts), is_result)
+    window = Window(
+        array, time, row, axis, int(width.value), max(0, -min(shifts)), max(0, *shifts), is_result
+    )
     # A result is written back whole, so the loop must make every element of it.
     is_whole = len(accesses) == window.width and not any(shifts)
     return window if 0 < window.columns <= _MOST_COLUMNS and (is_whole or not is_result) else None

@@ -1,7 +1,8 @@
 // The kernels that clear the workers' partial results before a pass's kernel, and merge them after it.
+// They are compiled once, apart from the passes.
 #pragma once
 
-#include "cuda/reductions.h"
+#include "cuda/target.h"
 
 namespace adjgen {
 namespace regions {

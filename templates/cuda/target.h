@@ -10,7 +10,7 @@
 
 #include "cuda/loops.h"
 #include "cuda/products.h"
-#include "cuda/regions.h"
+#include "cuda/reductions.h"
 #include "cuda/rows.h"
 #include "cuda/trigonometry.h"
 #include "cuda/windows.h"
