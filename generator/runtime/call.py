@@ -52,6 +52,7 @@ def prepare_call(
         {name: each.layout for name, each in outs.items()},
         promoted,
         row_major=framework.adopt is not None,
+        uses_library=home.gpu is None or not framework.is_capturing(),
     )
     with nullcontext() if home.gpu is None else framework.activate(device, home.gpu):
         plan = planner.plan(request, device)

@@ -51,6 +51,10 @@ class Framework(ABC):
         """Makes CuPy use the framework's current stream."""
         return device.activate(None)
 
+    def is_capturing(self) -> bool:
+        """Whether the current stream is recording a CUDA graph, where CuPy refuses to call cuBLAS."""
+        return False
+
     def default_float(self) -> str:
         return "float64"
 

@@ -32,7 +32,7 @@ class PyTorch(Framework):
             tensor.shape,
             tensor.stride(),
             tensor.dtype,
-            tensor.is_cpu or tensor.device,
+            tensor.is_cpu or (tensor.device, torch.cuda.is_current_stream_capturing()),
             tensor.is_neg(),
             type(tensor),
             # `_is_followed` and the test for a transform or a mode, written out to save two calls.
@@ -82,6 +82,9 @@ class PyTorch(Framework):
         stream = torch.cuda.current_stream(gpu).cuda_stream
         with device.activate(stream), device.library.cuda.using_allocator(allocate):
             yield
+
+    def is_capturing(self) -> bool:
+        return bool(torch.cuda.is_current_stream_capturing())
 
     def layout(self, tensor: Any) -> Layout:
         if tensor.is_neg():

@@ -57,11 +57,15 @@ class Tape:
     ) -> Gradients:
         """The gradients of the arrays that `result` came from, or of those in `wrt`. It ends the recording.
 
-        A result with several elements needs its own gradient, `upstream`. `into` is added to and returned.
+        A result with several elements needs its own gradient, `upstream`. Both may be lists, for the sum
+        of several results' gradients. `into` is added to and returned.
         """
         self.__exit__()
         made = {id(each) for node in self._nodes for each in node.results if each is not None}
-        if id(result) not in made:
+        results, upstreams = (
+            (result, upstream) if isinstance(result, list | tuple) else ([result], [upstream])
+        )
+        if not made.issuperset(map(id, results)):
             raise ValueError("Tape.backward: the result must come from an op inside this tape's block")
         if any(tape not in (self._outer or ()) for tape in OPEN_TAPES.get()):
             raise RuntimeError(
@@ -74,7 +78,12 @@ class Tape:
             chosen = {id(each): each for each in ([wrt] if is_array(wrt) or is_recorded(wrt) else wrt)}
             wanted = {key for key, leaf in leaves.items() if id(leaf.owner) in chosen}
 
-        gradients, borrowed = self._sweep({id(result): _seed(result, upstream)}, set(wanted))
+        gradients: dict[int, Any] = {}
+        for each, seed in zip(
+            results, [None] * len(results) if upstreams is None else upstreams, strict=True
+        ):
+            gradients[id(each)] = add(gradients.get(id(each)), _seed(each, seed))
+        borrowed = self._sweep(gradients, set(wanted))
         into = Gradients() if into is None else into
         checks = overlap_checks([leaf.owner for leaf in leaves.values()])
         for key in wanted & gradients.keys():
@@ -82,8 +91,8 @@ class Tape:
             into.accumulate(owner, gradients.pop(key), key in borrowed, checks.get(id(owner)))
         return into
 
-    def _sweep(self, gradients: dict[int, Any], wanted: set[int]) -> tuple[dict[int, Any], set[int]]:
-        """The leaves' gradients by identity, and the identities whose gradients may alias other arrays."""
+    def _sweep(self, gradients: dict[int, Any], wanted: set[int]) -> set[int]:
+        """Turns the results' gradients, by identity, into the leaves'. Returns those that may be aliases."""
         for node in self._nodes:
             if not wanted.isdisjoint(map(id, node.arguments)):
                 wanted.update(id(each) for each in node.results if is_float(each))
@@ -104,7 +113,7 @@ class Tape:
                     borrowed.add(key)
                 gradients[key] = add(gradients.get(key), pulled[position])
             del cotangents, pulled
-        return gradients, borrowed
+        return borrowed
 
     # Ops call the methods below on the innermost tape, which records for all the open ones.
 

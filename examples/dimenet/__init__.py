@@ -1,0 +1,1 @@
+"""PyTorch Geometric's DimeNet++ with generated ops, trained on energies and forces."""
