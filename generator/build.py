@@ -1,7 +1,7 @@
 """The pipeline: read, differentiate, schedule, emit."""
 
 import sys
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 
@@ -10,13 +10,11 @@ from .emit.package import CompiledOp, EmittedPass, Files, emit_pass, module_file
 from .errors import Location, SpecError, UnsupportedError
 from .ir.program import Module, Op, Program
 from .ir.view import View
+from .jobs import Progress
 from .schedule import schedule_pass
 from .sources import ModulePath, Spec
 from .spec import read_module
 from .workers import results_in_order
-
-# Is told how many passes are done, of how many, and the name of the last one's op.
-Progress = Callable[[int, int, str], None]
 
 # Enough for the deepest expression that a spec may hold.
 _RECURSION_LIMIT = 30_000

@@ -14,7 +14,7 @@ def digest(content: bytes) -> str:
 @cache
 def compiler_digest() -> str:
     """Of adjgen's code rather than its version, which an edit in a checkout does not change."""
-    code = [path for path in sorted(COMPILER.rglob("*.py")) if path.parent not in (LIBRARY, TEMPLATES)]
+    code = [path for path in sorted(COMPILER.rglob("*.py")) if not {LIBRARY, TEMPLATES} & {*path.parents}]
     templates = sorted([*TEMPLATES.glob("*/*.h"), *TEMPLATES.glob("*/*.jinja")])
     return digest(b"\0".join(path.read_bytes() for path in code + templates))
 

@@ -4,10 +4,13 @@ import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from .errors import BuildError
 from .sources import ModulePath, Spec
+
+# Is told how many tasks are done, of how many, and the name of the last.
+Progress = Callable[[int, int, str], None]
 
 # Specs of this many bytes take about two seconds, which pays for importing SymPy once more.
 _WORTH_A_PROCESS = 2000

@@ -10,7 +10,7 @@ from types import ModuleType
 
 from .fingerprints import compiler_digest, digest, library_digest
 from .jobs import generate_without_forking
-from .output import write_package
+from .output import encoded, write_package
 from .runtime.cache import cached_file
 from .sources import ModulePath, Spec, find_specs, is_module_name
 
@@ -31,19 +31,22 @@ def loads(text: str) -> ModuleType:
     return _import({("spec",): Spec(text, "<string>")}, "spec")
 
 
+def import_package(name: str, folder: Path) -> None:
+    found = importlib.util.spec_from_file_location(name, folder / "__init__.py")
+    assert found and found.loader
+    module = importlib.util.module_from_spec(found)
+    found.loader.exec_module(module)
+    sys.modules[name] = module
+
+
 def _import(specs: dict[ModulePath, Spec], name: str) -> ModuleType:
     def build(folder: Path) -> None:
-        write_package(folder, {name: text.encode() for name, text in generate_without_forking(specs).items()})
+        write_package(folder, encoded(generate_without_forking(specs)))
 
     # Any formula may call a library op.
     key = repr([compiler_digest(), library_digest(), *((path, spec.source) for path, spec in specs.items())])
     package = f"adjgen_{digest(key.encode())[:24]}"
     with _lock:
         if package not in sys.modules:
-            folder = cached_file([key], ".package", build)
-            found = importlib.util.spec_from_file_location(package, folder / "__init__.py")
-            assert found and found.loader
-            module = importlib.util.module_from_spec(found)
-            found.loader.exec_module(module)
-            sys.modules[package] = module
+            import_package(package, cached_file([key], ".package", build))
         return importlib.import_module(f"{package}.{name}")

@@ -20,6 +20,10 @@ MANIFEST = ".adjgen-manifest.json"
 _DRAFTS = ".adjgen-drafts"
 
 
+def encoded(texts: Mapping[str, str]) -> dict[str, bytes]:
+    return {name: text.encode() for name, text in texts.items()}
+
+
 def read_unchanged(folder: Path, digests: Mapping[str, str]) -> dict[str, bytes]:
     """The contents of the files if they all have these digests, and otherwise nothing."""
     with suppress(OSError):

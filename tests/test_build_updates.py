@@ -78,6 +78,20 @@ def test_another_adjgen_redoes_everything(monkeypatch):
     assert build().stdout == "Built nested.inner, plain in generated\n"
 
 
+def test_a_changed_callee_redoes_only_its_callers(monkeypatch, tmp_path):
+    library = tmp_path / "library"
+    write({library / "inner.yaml": spec("f"), library / "outer.yaml": spec("g", "inner.f(x)")})
+    write({library / "unused.yaml": spec("h"), "specs/plain.yaml": spec("double", "outer.g(x)")})
+    for module in ("adjgen.updating", "adjgen.spec.files"):
+        monkeypatch.setattr(f"{module}.LIBRARY", library)
+    build()
+    write({library / "unused.yaml": spec("h", "x")})
+    assert build().stdout == "generated is up to date\n"
+    write({library / "inner.yaml": spec("f", "x * x")})
+    assert build().stdout == "Built plain in generated\n"
+    assert_is_as_if_built_afresh()
+
+
 def test_a_current_package_needs_no_sympy():
     build()
     process = start("specs", prelude="import sys; sys.modules.update(sympy=None, yaml=None, jinja2=None)")

@@ -3,6 +3,7 @@
 import click
 
 from .build import build
+from .init import init
 
 
 @click.group()
@@ -11,3 +12,4 @@ def main() -> None:
 
 
 main.add_command(build)
+main.add_command(init)

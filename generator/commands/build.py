@@ -3,16 +3,16 @@
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 import click
 
-from ..errors import BuildError
+from ..errors import BuildError, counted
 from ..jobs import default_jobs
 from ..locations import LIBRARY
 from ..sources import ModulePath, find_specs
-from ..updating import SHARED, Update
+from ..updating import Update
+from .reporting import reporting_errors
 
 _PROGRESS_SECONDS, _WATCH_SECONDS = 2, 0.2
 
@@ -29,38 +29,77 @@ _PROGRESS_SECONDS, _WATCH_SECONDS = 2, 0.2
 )
 @click.option("--check", is_flag=True, help="Write nothing, and fail if the package is out of date.")
 @click.option("--watch", is_flag=True, help="Build again whenever a spec is saved.")
-def build(specs: tuple[Path, ...], output: Path, check: bool, watch: bool) -> None:
+@click.option("--compile", "ahead", is_flag=True, help="Compile the kernels too, to ship them.")
+@click.option(
+    "--target",
+    "targets",
+    multiple=True,
+    metavar="NAME",
+    help="What to compile for: cpu (the default), x86-64-v4, sm_90 and so on. May be repeated.",
+)
+@click.option(
+    "--calls",
+    multiple=True,
+    metavar="COMMAND",
+    help="Run this, and compile for its calls as well as the plain ones. May be repeated.",
+)
+def build(
+    specs: tuple[Path, ...],
+    output: Path,
+    check: bool,
+    watch: bool,
+    ahead: bool,
+    targets: tuple[str, ...],
+    calls: tuple[str, ...],
+) -> None:
     """Build the package of SPECS, which are YAML files or folders of them."""
-    if check and watch:
-        raise click.UsageError("--check and --watch do not go together")
-    action = partial(_reporting_errors, partial(_check if check else _build, specs, output))
+    if check and (watch or calls):
+        raise click.UsageError("--check goes with neither --watch nor --calls")
+    if (targets or calls) and not ahead:
+        raise click.UsageError("--target and --calls need --compile")
+
+    def run() -> None:
+        with reporting_errors():
+            chosen = _resolve(targets or ["cpu"]) if ahead else []
+            if check:
+                _check(specs, output, chosen)
+            else:
+                _build(specs, output, chosen, calls)
+
     if watch:
-        _watch(specs, action)
+        _watch(specs, run)
     else:
-        action()
+        run()
 
 
-def _reporting_errors(action: Callable[[], None]) -> None:
-    try:
-        action()
-    except BuildError as error:
-        click.echo(error, err=True)
-        raise SystemExit(1) from None
+def _resolve(targets: Iterable[str]) -> list[str]:
+    from ..precompiling import resolve_target  # imports NumPy
+
+    return sorted(set(map(resolve_target, targets)))
 
 
-def _build(specs: Sequence[Path], output: Path) -> None:
-    update = Update(find_specs(specs), output)
+def _build(paths: Sequence[Path], output: Path, targets: list[str], calls: Sequence[str]) -> None:
+    update = Update(specs := find_specs(paths), output)
     update.apply(default_jobs(), _Progress())
-    if names := _module_names(update.stale):
-        click.echo(f"Built {names} in {output}")
+    if update.stale:
+        click.echo(f"Built {_names(update.stale)} in {output}")
     else:
-        click.echo(f"Updated {output}" if update.stale else f"{output} is up to date")
+        click.echo(f"{output} is up to date" if update.is_current else f"Updated {output}")
+    if targets:
+        from ..precompiling import Package, sources_used_by
+
+        files = Package(output, specs).compile(targets, sources_used_by(calls), default_jobs(), _Progress())
+        update.set_kernels(targets, files)
+        click.echo(f"Compiled {counted(len(files), 'kernel')} for {', '.join(targets)}")
+    elif update.loses_kernels:
+        click.echo("Removed the kernels of an earlier --compile, which were out of date")
 
 
-def _check(specs: Sequence[Path], output: Path) -> None:
-    if stale := Update(find_specs(specs), output).stale:
-        cause = _module_names(stale) or "its list of modules or its runtime"
-        raise BuildError(f"{output} is out of date ({cause}); build it without --check")
+def _check(paths: Sequence[Path], output: Path, targets: list[str]) -> None:
+    update = Update(find_specs(paths), output)
+    if not update.is_current or not {*targets} <= {*update.targets}:
+        cause = f" in {_names(update.stale)}" if update.stale else ""
+        raise BuildError(f"{output} is out of date{cause}; build it without --check")
     click.echo(f"{output} is up to date")
 
 
@@ -97,5 +136,5 @@ class _Progress:
             click.echo(f"[{done}/{total}] {name}", err=True)
 
 
-def _module_names(parts: Iterable[ModulePath]) -> str:
-    return ", ".join(".".join(path) for path in parts if path != SHARED)
+def _names(modules: Iterable[ModulePath]) -> str:
+    return ", ".join(map(".".join, modules))

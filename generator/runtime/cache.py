@@ -43,12 +43,16 @@ def read_source(description: Pass, suffix: str) -> str:
     return texts[suffix]
 
 
+def digest_of(key: Iterable[str]) -> str:
+    return hashlib.sha256("\0".join(key).encode()).hexdigest()[:32]
+
+
 def cached_file(key: Iterable[str], suffix: str, build: Callable[[Path], None]) -> Path:
     """The file or folder that `build(path)` writes, made once for a key, and again if it is damaged.
 
     The key must hold everything that the result depends on: source, headers, flags, compiler, processor.
     """
-    name = hashlib.sha256("\0".join(key).encode()).hexdigest()[:32] + suffix
+    name = digest_of(key) + suffix
     if _is_whole(entry := cache_directory() / name):
         return entry
     entry = _writable_directory() / name

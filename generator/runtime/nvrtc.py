@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .cache import cached_file, headers
+from .precompiled import precompiled_or
 
 INSTALL_HINT = "run `pip install '.[cuda]'` in a clone of adjgen"
 
@@ -18,8 +19,13 @@ class Compiled(NamedTuple):
 
 
 def cubin_file(name: str, source: str, architecture: str) -> Path:
-    """The cached cubin of `source` for an architecture such as "sm_90"."""
+    """The cubin of `source` for a GPU of an architecture such as "sm_90"."""
+    # A GPU runs the cubins of earlier minor versions too.
+    targets = [f"{architecture[:-1]}{minor}" for minor in range(int(architecture[-1]), -1, -1)]
+    return precompiled_or(lambda: cached_cubin(name, source, architecture), name, source, "cuda", targets)
 
+
+def cached_cubin(name: str, source: str, architecture: str) -> Path:
     def build(path: Path) -> None:
         path.write_bytes(compile_source(name, source, architecture).cubin)
 
