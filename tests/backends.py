@@ -5,6 +5,14 @@ import functools
 import importlib
 
 import numpy as np
+import pytest
+
+# For a test of scheduling, which all targets share, where other tests run the same kind of loops on the CPU.
+# A kernel takes five times as long to compile there as for the emulator.
+slow_on_cpu = pytest.mark.parametrize(
+    "backend",
+    [pytest.param("cpu", marks=pytest.mark.slow), "cuda-host", pytest.param("gpu", marks=pytest.mark.gpu)],
+)
 
 
 @contextlib.contextmanager

@@ -99,7 +99,7 @@ def test_a_current_package_needs_no_sympy():
 
 
 def test_serial_parallel_and_concurrent_builds_give_the_same_bytes():
-    specs = [str(LIBRARY / f"{name}.yaml") for name in ("graphs", "norms")]
+    specs = [str(LIBRARY / f"{name}.yaml") for name in ("activations", "graphs")]
     builds = [
         start(*specs, "-o", folder, ADJGEN_JOBS=str(jobs), PYTHONHASHSEED=str(jobs))
         for jobs, folder in enumerate(["alone", "together", "together"], 1)

@@ -5,6 +5,7 @@ import functools
 import pytest
 from against_reference import BENCHMARK_SPECS, LIBRARY
 from against_torch import assert_matches_torch, normal
+from backends import slow_on_cpu
 from torch.nn import functional
 
 
@@ -37,6 +38,7 @@ def test_conv1d(load, backend, channels, filters, length, width, attrs):
     ],
     ids=str,
 )
+@slow_on_cpu
 def test_conv2d(load, image, weight, attrs):
     op, function = (
         load(BENCHMARK_SPECS / "contractions.yaml").conv2d,

@@ -5,6 +5,7 @@ import pytest
 import torch
 from against_torch import assert_matches_torch, normal
 from allocations import peak_bytes
+from backends import slow_on_cpu
 from numpy.testing import assert_array_equal
 
 SPEC = """
@@ -69,6 +70,7 @@ def graph(nodes, degree, features):
 
 
 @pytest.mark.parametrize("form", ["filter", "offsets"])
+@slow_on_cpu
 def test_a_weighted_maximum_over_neighbours(load, form):
     def strongest(x, weight, src, _):
         return (weight.tanh()[:, None] * x[src]).view(11, 5, -1).amax(1)

@@ -6,7 +6,7 @@ import torch
 from against_reference import BENCHMARK_SPECS
 from against_torch import assert_matches_torch, normal
 from allocations import peak_bytes
-from backends import runtime_of
+from backends import runtime_of, slow_on_cpu
 from numpy.testing import assert_allclose, assert_array_equal
 from torch.nn import functional
 
@@ -122,6 +122,7 @@ def test_max_plus_keeps_every_nan(load, left, right):
         assert_array_equal(load(SPEC).max_plus(a, b), (a[:, :, None] + b).max(1))
 
 
+@slow_on_cpu
 def test_several_reduced_indices(load, backend):
     def contraction(a, b):
         return torch.einsum("jmk,kjn->mn", a, b)
@@ -131,6 +132,7 @@ def test_several_reduced_indices(load, backend):
         assert_matches_torch(load(SPEC).several_indices, contraction, inputs)
 
 
+@slow_on_cpu
 def test_a_maximum_over_indices_that_only_one_operand_has(load):
     def best_pair(a, b):
         return torch.einsum("smk,tkn->mnstk", a, b).amax((2, 3, 4))
@@ -140,6 +142,7 @@ def test_a_maximum_over_indices_that_only_one_operand_has(load):
 
 
 @pytest.mark.parametrize(("heads", "groups", "sharing"), [(7, 3, 3), (4, 2, 2), (2, 3, 5), (3, 3, 1)])
+@slow_on_cpu
 def test_shared_heads(load, heads, groups, sharing):
     def scores(query, key):
         return query @ key[torch.arange(heads) // sharing].mT
@@ -148,6 +151,7 @@ def test_shared_heads(load, heads, groups, sharing):
     assert_matches_torch(load(SPEC).shared_heads, scores, inputs, sharing=sharing)
 
 
+@slow_on_cpu
 @pytest.mark.parametrize("causal", [False, True])
 def test_attention(load, backend, causal):
     def attention(query, key, value):
@@ -188,6 +192,7 @@ ops:
 """
 
 
+@slow_on_cpu
 def test_a_sparse_table(load):
     def couple(a, b):
         return torch.einsum("ijk,ni,nj->nk", torch.tensor(sparse_table()).double(), a, b)

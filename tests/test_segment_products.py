@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from adjgen import verify
 from allocations import peak_bytes
+from backends import slow_on_cpu
 from numpy.testing import assert_allclose, assert_array_equal
 
 SPEC = """
@@ -66,12 +67,14 @@ def arguments(form, rows):
     ("form", "pass_name"),
     [*((form, name) for form in FORMS for name in ("bwd", "bwd_bwd", "jvp")), ("filtered", "bwd_bwd_bwd")],
 )
+@slow_on_cpu
 def test_any_number_of_zeros(load, form, pass_name):
     case = verify.Case(*arguments(form, WITH_ZEROS))
     verify.expect(verify.read_ops(SPEC)[form], pass_name, case).check(getattr(load(SPEC), form))
 
 
 @pytest.mark.parametrize("pass_name", ["bwd", "bwd_bwd"])
+@slow_on_cpu
 def test_products_of_gathered_rows(load, pass_name):
     x = np.array([[2.0, 0, 3], [0, 0, 5], [-1, 4, 2], [3, 2, 7], [1, 1, 1]])
     case = verify.Case({"x": x, "column": np.array([0, 1, 2, 2, 3]), "offsets": np.array([0, 3, 3, 5])}, {})
