@@ -6,6 +6,7 @@ import adjgen
 import numpy as np
 import pytest
 import torch
+import yaml
 from adjgen.ir.nodes import states_below
 from adjgen.locations import LIBRARY
 from adjgen.spec import read_module
@@ -120,6 +121,23 @@ def test_a_call_is_the_formula_written_out(shape, called, written):
     assert first.forward.roots == second.forward.roots
     assert {each.failure for each in first.forward.checks} == {each.failure for each in second.forward.checks}
     assert not first.requires
+
+
+@pytest.mark.parametrize("path", sorted(LIBRARY.rglob("*.yaml")), ids=lambda path: path.stem)
+def test_an_op_that_only_calls_another_is_that_op(path):
+    def summary(op):
+        bodies = [state.body for state in states_below(op.forward.roots)]
+        return [[node.digest for node in nodes] for nodes in (op.forward.roots, bodies)]
+
+    document = yaml.safe_load(path.read_text(encoding="utf-8"))
+    module = ".".join(path.relative_to(LIBRARY).with_suffix("").parts)
+    for name, fields in document["ops"].items():
+        if "formula" in fields:
+            arguments = ", ".join([*fields["inputs"], *fields.get("attrs", ())])
+            fields["formula"] = f"{', '.join(fields['outputs'])} = {module}.{name}({arguments})"
+    callers = read_module(yaml.safe_dump(document, sort_keys=False, width=1000), "callers.yaml").ops
+    for caller, callee in zip(callers, read_module(path.read_bytes(), path.name).ops, strict=True):
+        assert summary(caller) == summary(callee), caller.name
 
 
 def test_a_callee_sees_its_own_file_and_a_function_hides_an_op():
@@ -326,6 +344,7 @@ MISTAKES = [
     ("y = affine(w, ▸x=w)", "is given `x` twice"),
     ("y[i] = w[i] if 1 else ▸bins(w, src)[i]", "needs the argument `count`"),
     ("y = ▸cumsum(None) + w", "needs the argument `x`"),
+    ("y = cumsum(▸w.ndim * w)", "`ndim` is for the inputs in `requires`"),
     ("y = affine(▸*w)", "has no meaning"),
     ("y[i] = linalg.det(▸X[i])", "`a` must have shape [..., N, N], but `X[i]` has 1 axis"),
     ("y = w * tensor.softmax(▸w[0])", "but `w[0]` has 0 axes"),

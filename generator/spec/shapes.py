@@ -53,6 +53,8 @@ def shape_of(evaluator: Evaluator, node: ast.expr) -> Shape | None:
 def _operands(node: ast.expr) -> list[ast.expr]:
     if isinstance(node, ast.Call):
         return node.args
+    if isinstance(node, ast.Attribute):
+        return []
     if not isinstance(node, ast.Compare):
         return [child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
     sides = [node.left]
