@@ -242,6 +242,11 @@ def test_what_is_not_a_mistake(formula, meaning):
     assert first.forward.roots == second.forward.roots
 
 
+def test_a_table_cannot_decide_a_shape():
+    with pytest.raises(adjgen.SpecError, match="a lookup in a table cannot decide a shape"):
+        adjgen.loads(spec("y[i] = 1", top="constants:\n  T: [1, 2]", y="float[T[N]]"))
+
+
 def test_a_size_refuses_a_negative_exponent():
     op = adjgen.loads(spec("y[i] = 1", y="float[N // 3**level]", keys="attrs:\n  level: int\norder: 0")).f
     with pytest.raises(ValueError, match=r"no negative exponent in N // 3 \*\* level"):

@@ -86,7 +86,8 @@ def _code(node: Node, operands: list[Code]) -> Code:
         if node.choices:
             return Code(f"{node.choices!r}.index({node.name})")
         return Code(node.name if node.element < 0 else f"{node.name}[{node.element}]")
-    assert isinstance(node, Call)
+    if not isinstance(node, Call):
+        raise UnsupportedError("a lookup in a table cannot decide a shape, a default or a condition")
     if node.name in _OPERATORS:
         return infix(*_OPERATORS[node.name], operands)
     if node.name in _FUNCTIONS:

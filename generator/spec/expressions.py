@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import math
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -18,8 +18,7 @@ from ..ir.logic import FALSE, TRUE, negation
 from ..ir.nodes import Constant, Index, Load, Node, walk
 from ..ir.program import Fault, Quoted
 from .calls import check_calls, evaluate_call, is_function
-from .checks import Demand
-from .helpers import Helper
+from .context import Caller, Shared
 from .lists import list_shape
 from .operators import binary, comparison, unary
 from .powers import as_integer
@@ -29,63 +28,14 @@ from .unrolling import NotStaticError, is_static
 from .variables import AxisName, Cells, Choice, Computed, Variable
 
 if TYPE_CHECKING:
-    from .files import Definition, File
-    from .inlining import Instance
-    from .op_calls import OpCall, Output
+    from .files import File
+    from .op_calls import Output
 
 MOST_OPERATIONS = 500_000
 BUILT_IN_CONSTANTS: dict[str, Node | Variable] = {
     "pi": real(approximate(lambda: +mpmath.pi)),
     "inf": real(math.inf),
 }
-
-
-@dataclass
-class Shared:
-    """What all the expressions of one op have in common, with those of the ops that it calls.
-
-    `arguments` are the axes of its arrays. `kind_errors` wait until every recurrence's kind is known, since
-    a wider kind may clear them. `requires` and `demands` are the conditions and checks that calls add.
-    """
-
-    arguments: Sequence[tuple[Index, ...]] = ()
-    names: dict[Node, str] = field(default_factory=dict)
-    kind_errors: list[SpecError] = field(default_factory=list)
-    requires: dict[Node, Quoted] = field(default_factory=dict)
-    demands: list[Demand] = field(default_factory=list)
-    helper_results: dict[tuple[Helper, tuple[Node, ...]], Node] = field(default_factory=dict)
-    op_calls: dict[Hashable, OpCall] = field(default_factory=dict)
-    instances: dict[Hashable, Instance] = field(default_factory=dict)
-    operations: int = 0
-    calls: int = 0
-
-    def attempt(self) -> Callable[[], None]:
-        """Begins work that may be thrown away, and returns what does that."""
-        names, errors, demands = len(self.names), len(self.kind_errors), len(self.demands)
-        operations, calls = self.operations, self.calls
-
-        def discard() -> None:
-            for node in list(self.names)[names:]:
-                del self.names[node]
-            del self.kind_errors[errors:], self.demands[demands:]
-            self.helper_results, self.op_calls, self.instances = {}, {}, {}
-            self.operations, self.calls = operations, calls
-
-        return discard
-
-
-@dataclass(frozen=True)
-class Caller:
-    """How a formula came to be read. `chain` runs from the op being built to the formula's own.
-
-    A callee depends on these `indices` of its caller, which knows it by this `name`. `location` is that of
-    the outermost call, and is None unless the formula is a callee's.
-    """
-
-    chain: tuple[Definition, ...] = ()
-    indices: frozenset[Index] = frozenset()
-    name: str = ""
-    location: Location | None = None
 
 
 @dataclass(frozen=True)
@@ -100,7 +50,7 @@ class Evaluator:
     file: File
     source: Source
     values: Mapping[str, Node | Variable]
-    caller: Caller = Caller()
+    caller: Caller = field(default_factory=Caller)
     indices: Mapping[str, Node] = field(default_factory=dict)
     copies: int = 1
     ranges: Mapping[str, ast.expr] = field(default_factory=dict)  # those that data decides, by index
@@ -129,7 +79,7 @@ class Evaluator:
         callee = callee or self.caller.name
         required = f"`{text}` is required" + f" by `{callee}`" * bool(callee)
         if condition is FALSE:
-            known = [str(size.value) for size in sizes if isinstance(size, Constant)]
+            known = dict.fromkeys(str(size.value) for size in sizes if isinstance(size, Constant))
             found = f"the sizes {' and '.join(known)} differ" if len(known) == 2 else "does not hold"
             raise self.error(node, f"{required}, but {found}")
         if condition.free and is_static(condition):

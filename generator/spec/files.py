@@ -16,8 +16,9 @@ from ..locations import LIBRARY
 from ..sources import SUFFIXES
 from .calls import check_calls, is_function
 from .checks import collect_checks
+from .context import Shared
 from .document import Items, Text, Value, read_document
-from .expressions import BUILT_IN_CONSTANTS, Evaluator, Shared
+from .expressions import BUILT_IN_CONSTANTS, Evaluator
 from .helpers import read_helpers
 from .op_calls import OpCall, match_arguments
 from .signature import Signature

@@ -21,7 +21,8 @@ from ..ir.logic import FALSE, negation
 from ..ir.nodes import BATCH, DATA, Argument, Constant, Index, Node, in_order
 from ..ir.program import Fault
 from .checks import collect_checks, unmarked
-from .expressions import Caller, Evaluator
+from .context import Caller
+from .expressions import Evaluator
 from .formula import Formula, settled
 from .shapes import aligned
 from .signature import attribute_value
@@ -69,13 +70,8 @@ def inline(call: OpCall, batch: Sequence[Node]) -> Instance:
 
     # Equal calls are read once, or a chain of ops that each call the last twice would take for ever.
     sizes = tuple(value for value in own.values() if isinstance(value, Node))
-    key = (
-        call.callee,
-        indices,
-        sizes,
-        *settings.values(),
-        *(_identity(each, indices) for each in inputs.values()),
-    )
+    elements = tuple(_identity(each, indices) for each in inputs.values())
+    key = (call.callee, indices, sizes, *settings.values(), elements)
     shared = outside.shared
     if key not in shared.instances:
         shared.calls += 1

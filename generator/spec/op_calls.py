@@ -78,11 +78,8 @@ class OpCall:
         self._axes = self._find_axes()
         self.groups = {name: self._groups(name, shape) for name, shape in self.shapes.items()}
         self._bind_sizes()
-        self.batch = broadcast(
-            self.evaluator,
-            node,
-            [tuple(self.shapes[name][a] for a in self.batch_axes(name)) for name in self.shapes],
-        )
+        batches = [tuple(self.shapes[name][axis] for axis in self.batch_axes(name)) for name in self.shapes]
+        self.batch = broadcast(self.evaluator, node, batches)
 
     def error(self, message: str, argument: str = "") -> SpecError:
         return self.evaluator.error(self.written.get(argument, self.node), f"`{self.name}`: {message}")
@@ -137,12 +134,11 @@ class OpCall:
 
     def resolved(self, root: Node) -> Node:
         """An expression of the callee's sizes and attrs, in the caller's terms."""
-        return rewrite(
-            [root],
-            lambda node, operands: (
-                self._value(node) if isinstance(node, Parameter) else rebuild(node, operands)
-            ),
-        )[root]
+
+        def rule(node: Node, operands: list[Node]) -> Node:
+            return self._value(node) if isinstance(node, Parameter) else rebuild(node, operands)
+
+        return rewrite([root], rule)[root]
 
     def _value(self, parameter: Parameter) -> Node:
         """An attr is read only when needed, since a shape may be asked for before indices have values."""
@@ -194,32 +190,24 @@ class OpCall:
             assert isinstance(quoted.value, Node)
             if self.is_known(quoted.value):  # which the rank of an omitted input is not
                 self.evaluator.require(self.node, self.resolved(quoted.value), quoted.text, self.name)
-        for name, shape in self.shapes.items():
-            axes, text = (
-                self.signature.declarations[name],
-                f"{name}.shape == {declaration(self.arrays[name])}",
-            )
-            for axis, group, size, extent in zip(
-                axes, self.groups[name], self.sizes(name), self.extents(name), strict=True
-            ):
-                allowed = [size, integer(1)] if axis.form == "broadcast" else [size]
-                condition = any_of(equal(extent, each) for each in allowed)
-                self.evaluator.require(self.given[name], condition, text, self.name, (size, extent))
-                if axis.form == "several":
-                    span = self._axes.spans[axis.text]
-                    same = (
-                        map(equal, [shape[own] for own in group], span)
-                        if len(span) == len(group)
-                        else [FALSE]
-                    )
-                    self.evaluator.require(self.given[name], all_of(same), text, self.name)
-        for array in self.signature.outputs:
-            for axis, size in zip(
-                self.signature.declarations[array.name], self.sizes(array.name), strict=True
-            ):
-                self.evaluator.require(
-                    self.node, less_equal(integer(0), size), f"{axis.text} >= 0", self.name
-                )
+        for name in self.shapes:
+            self._require_shape(name)
+        for name in (array.name for array in self.signature.outputs):
+            for axis, size in zip(self.signature.declarations[name], self.sizes(name), strict=True):
+                condition = less_equal(integer(0), size)
+                self.evaluator.require(self.node, condition, f"{axis.text} >= 0", self.name)
+
+    def _require_shape(self, name: str) -> None:
+        node, text = self.given[name], f"{name}.shape == {declaration(self.arrays[name])}"
+        declared = zip(self.signature.declarations[name], self.sizes(name), strict=True)
+        for (axis, size), group, extent in zip(declared, self.groups[name], self.extents(name), strict=True):
+            condition = equal(extent, size)
+            if axis.form == "broadcast":
+                condition = any_of([condition, equal(extent, integer(1))])
+            elif axis.form == "several":
+                own, first = [self.shapes[name][each] for each in group], self._axes.spans[axis.text]
+                condition = all_of(map(equal, own, first)) if len(own) == len(first) else FALSE
+            self.evaluator.require(node, condition, text, self.name, (size, extent))
 
     def output(self, node: ast.expr) -> Output:
         """The one that `op(...).name` picks, or the only one."""

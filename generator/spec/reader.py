@@ -9,8 +9,9 @@ from ..ir.algebra import equal
 from ..ir.logic import FALSE, all_of, any_of, negation
 from ..ir.nodes import Node
 from ..ir.program import Check, Module, Op, Program
+from .context import Caller
 from .document import Value
-from .expressions import Caller, Evaluator
+from .expressions import Evaluator
 from .files import Definition, File, Library, limits_at
 from .formula import read_formula
 from .signature import Signature

@@ -17,9 +17,11 @@ from ..ir.nodes import BATCH, DATA, Argument, Constant, Kind, Node, Parameter, i
 from ..ir.program import Attribute, Axis, Quoted
 from ..runtime.axes import own_size, rank_size
 from .checks import collect_checks, without_checks
+from .consistency import check_signature
+from .context import Shared
 from .declarations import Declaration, read_declaration, split_default
 from .document import Items, Text, Value
-from .expressions import BUILT_IN_CONSTANTS, Evaluator, Shared
+from .expressions import BUILT_IN_CONSTANTS, Evaluator
 from .powers import NEGATIVE_EXPONENT, as_integer
 from .syntax import Source
 from .unrolling import NotStaticError
@@ -105,9 +107,7 @@ class Signature:
                 array.name, tuple(a.size for a in self.declarations[array.name]), array
             )
         self.along_axis = self._along_axis()
-        self._check_forms({**inputs, **outputs})
-        self._check_batch(outputs)
-        self._check_generated_names(outputs)
+        check_signature(self, {**inputs, **outputs})
 
     def _claim(self, key: Text, section: str) -> str:
         name = key.name(f"one of an op's {section}")
@@ -311,46 +311,3 @@ class Signature:
             and len(axes := self.declarations[array.name]) == 1
             and (axes[0].text in sizes or array in self.outputs)
         )
-
-    def _check_forms(self, texts: dict[str, Text]) -> None:
-        """Each call's ranks must settle what every axis is."""
-        marked = set()
-        for array in self.inputs:
-            axes, error = self.declarations[array.name], texts[array.name].error
-            forms = [axis.form for axis in axes if axis.form != "plain"]
-            if "several" in forms and (len(forms) > 1 or BATCH in array.indices):
-                raise error("an input with `*` cannot have another, nor `...`, `?` or `or 1`")
-            if forms and array.name in self.along_axis:
-                raise error("the axis that an `axis` attr chooses takes no `?`, `*` or `or 1`")
-            marked |= {(axis.text, axis.form) for axis in axes}
-        for name, axes in self.declarations.items():
-            for axis in (axis for axis in axes if axis.form in ("optional", "several")):
-                other = "several" if axis.form == "optional" else "optional"
-                if (axis.text, axis.form) not in marked or (axis.text, other) in marked:
-                    raise texts[name].error(f"`{axis.text}` needs the same mark, `?` or `*`, in the inputs")
-
-    def _check_batch(self, outputs: dict[str, Text]) -> None:
-        batched = [array for array in self.inputs if BATCH in array.indices]
-        for array in self.outputs:
-            if batched and BATCH not in array.indices:
-                raise outputs[array.name].error(
-                    f"`{batched[0].name}` has batch axes, so every output needs `...`"
-                )
-            if not batched and BATCH in array.indices:
-                raise outputs[array.name].error("no input has batch axes; a single value is `float[]`")
-        for each in self.attributes:
-            is_bound = Parameter.size(each.axis_size) in self.sizes
-            if each.kind == "axis" and not (
-                is_bound and any(array.name in self.along_axis for array in batched)
-            ):
-                message = f"`axis({each.axis_size})` needs an input declared `float[..., {each.axis_size}]`"
-                raise self.keys[each.name].error(message)
-
-    def _check_generated_names(self, outputs: dict[str, Text]) -> None:
-        with_gradient = {*outputs, *(array.name for array in self.differentiable)}
-        for name in (each.name for group in (self.inputs, self.attributes, self.outputs) for each in group):
-            stem = name
-            while stem.startswith("d_"):
-                stem = stem[2:]
-                if stem in with_gradient:
-                    raise self.keys[name].error(f"`{name}` is the generated name of a gradient of `{stem}`")
