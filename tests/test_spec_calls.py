@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 import yaml
-from adjgen.ir.nodes import states_below
+from adjgen.ir.nodes import Reduce, states_below, walk
 from adjgen.locations import LIBRARY
 from adjgen.spec import read_module
 from against_torch import assert_matches_torch, normal
@@ -138,6 +138,15 @@ def test_an_op_that_only_calls_another_is_that_op(path):
     callers = read_module(yaml.safe_dump(document, sort_keys=False, width=1000), "callers.yaml").ops
     for caller, callee in zip(callers, read_module(path.read_bytes(), path.name).ops, strict=True):
         assert summary(caller) == summary(callee), caller.name
+
+
+def test_nested_calls_on_small_matrices_leave_no_loop():
+    square = op("square", "a: float[N, N]", "y: float[N, N]", "y = tensor.matmul(a, linalg.inv(a) + a)")
+    roots = first_op(
+        spec("E, 3, 3", "y[e] = tensor.matmul(F[e], square(square(F[e])))") + square
+    ).forward.roots
+    assert len(roots) == 9
+    assert not any(isinstance(node, Reduce) for node in walk(roots))
 
 
 def test_a_callee_sees_its_own_file_and_a_function_hides_an_op():

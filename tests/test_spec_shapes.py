@@ -96,7 +96,7 @@ def test_a_callee_has_the_same_forms():
 
     assert roots("y = scaled(x, g)") == roots("y[a, b] = sin(x[a, b] * g[b])")
     assert roots("y = scaled(x, 3)") == roots("y[a, b] = sin(x[a, b] * 3)")
-    assert roots("y = padded(x, (0, 0))") == roots("y[a, b] = x[a, b]")
+    assert roots("y = padded(x, (0, 0))") == roots("y[a, b] = stop_gradient(x[a, b])")
 
 
 def test_each_listed_value_has_a_version_with_its_own_faults(ops):
@@ -137,6 +137,7 @@ WRONG_CALLS = [
     ("series", (np.ones(4), 0, 1), "`N in (2, 3) and degree in [1, 2]` is required, but"),
     ("padded", (X[None],), "`x.ndim <= 2` is required, but x.ndim = 3"),
     ("padded", (X, 3), "`padding[0] <= 2` is required, but padding = (3, 3)"),
+    ("padded", (X, torch.tensor(True)), "but is tensor(True)"),
     ("padded", (X, "three"), "must be an int or 2 ints or 'one' or 'two', but is 'three'"),
 ]
 

@@ -74,7 +74,8 @@ def _is_integer(value: Any) -> bool:
     """Counts an array of one integer, such as `segment.max() + 1`."""
     if _is_symbolic(value):
         return type(value).__name__ == "SymInt"
+    is_truth = "bool" in str(getattr(value, "dtype", type(value)))
     try:
-        return not isinstance(value, bool) and -(2**63) <= operator.index(value) < 2**63
+        return not is_truth and -(2**63) <= operator.index(value) < 2**63
     except TypeError:
         return False

@@ -57,10 +57,11 @@ class Caller:
     """How a formula came to be read. `chain` runs from the op being built to the formula's own.
 
     A callee depends on these `indices` of its caller, which knows it by this `name`. `location` is that of
-    the outermost call, and is None unless the formula is a callee's.
+    the outermost call, and is None unless the formula is a callee's. Unrolling reads it about `copies` times.
     """
 
     chain: tuple[Definition, ...] = ()
     indices: frozenset[Index] = frozenset()
     name: str = ""
     location: Location | None = None
+    copies: int = 1

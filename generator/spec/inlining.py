@@ -26,6 +26,7 @@ from .expressions import Evaluator
 from .formula import Formula, settled
 from .shapes import aligned
 from .signature import attribute_value
+from .syntax import names_in
 from .unrolling import NotStaticError
 from .variables import Variable, repeated_at
 
@@ -78,18 +79,25 @@ def inline(call: OpCall, batch: Sequence[Node]) -> Instance:
         if shared.calls > MOST_CALLS:
             raise call.error(f"an op may unroll to at most {MOST_CALLS:,} calls of other ops")
         location = outside.caller.location or outside.source.locate(call.node)
+        copies = outside.copies if _is_unrolled(call, batch) else outside.caller.copies
         inside = Evaluator(
             shared,
             call.callee.file,
             call.callee.formula,
             ChainMap({**own, **inputs}, *signature.values.maps[1:]),
-            Caller(chain, indices, call.name, location),
-            copies=outside.copies,
+            Caller(chain, indices, call.name, location, copies),
+            copies=copies,
         )
         formula = settled(inside, {array.name: call.sizes(array.name) for array in signature.outputs})
         outputs = {array.name: formula.array(array.name).cells for array in signature.outputs}
         shared.instances[key] = Instance(outputs, _conditions(call, formula, indices, location))
     return shared.instances[key]
+
+
+def _is_unrolled(call: OpCall, batch: Sequence[Node]) -> bool:
+    """Whether it varies among the unrolled copies of its statement. If not, they all share one reading."""
+    mentioned = [call.evaluator.indices.get(each.id) for each in names_in(call.node)]
+    return any(isinstance(each, Constant) for each in (*mentioned, *batch))
 
 
 def _input(call: OpCall, array: Argument, batch: Sequence[Node]) -> Variable:
