@@ -26,7 +26,8 @@ def run_sanitized():
     if not (library := Path(found.stdout.strip())).is_absolute():
         pytest.skip("`c++` has no libasan.so")
     variables = os.environ | {
-        "CXX": "env LD_PRELOAD= c++ -fsanitize=address",
+        # Tracking the scope of each inlined local would keep them all in memory, which is slow to compile.
+        "CXX": "env LD_PRELOAD= c++ -fsanitize=address -fno-sanitize-address-use-after-scope",
         "LD_PRELOAD": str(library),
         "ASAN_OPTIONS": "detect_leaks=0",
     }
