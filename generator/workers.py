@@ -57,6 +57,7 @@ def _adopt(tasks: Sequence[Callable[[], Any]]) -> None:
     global _tasks
     _tasks = tasks
     gc.freeze()  # a collection would visit, and so copy, every page of the parent's
+    gc.set_threshold(100_000)
     _end_with_parent()
 
 

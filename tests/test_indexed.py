@@ -265,7 +265,7 @@ def test_a_periodic_stencil_with_an_empty_axis_divides_nothing_by_zero(load, sha
     assert [result.shape for result in results] == [shape] * 8
 
 
-@pytest.mark.parametrize("align_corners", [False, True])
+@pytest.mark.parametrize("align_corners", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_grid_sample_agrees_with_pytorch(load, align_corners):
     # About half of the points lie outside the image.
     x, grid = normal((2, 17, 9, 33), (2, 23, 35, 2))
