@@ -156,6 +156,14 @@ def test_a_callee_sees_its_own_file_and_a_function_hides_an_op():
     assert first_op(top + ops).forward.roots == first_op("ops:\n" + plain).forward.roots
 
 
+def test_an_op_takes_the_call_that_a_built_in_of_its_name_cannot():
+    norm = op("norm", ROW, "y: float", "y = norm(x[l] + 1 for l in L)")
+    called, written = (
+        first_op(spec("", each) + norm) for each in ("y = norm(w)", "y = norm(w[i] + 1 for i in N)")
+    )
+    assert called.forward.roots == written.forward.roots
+
+
 def test_an_axis_attr_and_a_choice_are_passed_on():
     def roots(formula):
         keys = {"attrs": "dim: axis(N) = -1; way: down | up"}

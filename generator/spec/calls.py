@@ -29,7 +29,7 @@ def check_calls(file: File, source: Source, root: ast.AST) -> None:
     for node in ast.walk(root):
         if isinstance(node, ast.Call) and not file.callee(source, node):
             is_range = node in ranges and getattr(node.func, "id", "") == "range"
-            if problem := _range_problem(node) if is_range else _call_problem(file, node):
+            if problem := _range_problem(node) if is_range else call_problem(file, node):
                 raise source.error(node, problem)
 
 
@@ -38,7 +38,7 @@ def _range_problem(node: ast.Call) -> str | None:
     return None if is_plain else "`range` takes 1 to 3 arguments, without keywords"
 
 
-def _call_problem(file: File, node: ast.Call) -> str | None:
+def call_problem(file: File, node: ast.Call) -> str | None:
     name = ast.unparse(node.func)
     if not is_function(file, name):
         return _unknown_function(file, node.func)

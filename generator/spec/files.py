@@ -14,7 +14,7 @@ from ..ir.binding import positions
 from ..ir.nodes import Constant, Node
 from ..locations import LIBRARY
 from ..sources import SUFFIXES
-from .calls import check_calls, is_function
+from .calls import call_problem, check_calls, is_function
 from .checks import collect_checks
 from .context import Shared
 from .document import Items, Text, Value, read_document
@@ -117,11 +117,11 @@ class File:
         return tuple(extent.detail for extent in cells.shape), entries
 
     def callee(self, source: Source, node: ast.AST) -> Definition | None:
-        """The op that the node calls, if it is a call of one. A function hides an op of its name."""
+        """The op that the node calls, if it is a call of one. A function of its name wins, if the call suits it."""
         if not isinstance(node, ast.Call):
             return None
         name = node.func.id if isinstance(node.func, ast.Name) else ast.unparse(node.func)
-        if is_function(self, name) or name == "range":
+        if name == "range" or (is_function(self, name) and not call_problem(self, node)):
             return None
         callee = self._in_library(source, node, name) if "." in name else self.ops.get(name)
         if callee and view_fields(callee.name, callee.value):
