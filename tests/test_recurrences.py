@@ -22,6 +22,17 @@ FORMULAS = {
         "T",
         "y[t] = sum(u[t-k] for k in 3 if t >= k) + sum(w[0, k] * y[t-1-k] / 4 for k in 2 if t > k)",
     ),
+    "linear_and_wide": (
+        "T, D",
+        "h[t:T, d:D, e:D] = sin(u[t] * w[d, e]) * (h[t-1, d, e] if t > 0 else start[e]) + x[t, d]\n"
+        "y[t, d] = sum(h[t, d, e]**2 * x[t, e] for e in D)",
+    ),
+    "linear_pair_backwards": (
+        "D",
+        "p[t:T, d:D] = x[t, d] + (p[t+1, d] / 2 - sin(u[t]) * q[t+1, d] if t < T - 1 else 0)\n"
+        "q[t:T, d:D] = (q[t+1, d] if t < T - 1 else start[d]) / 3 + p[t, d] / 4\n"
+        "y[d] = sum(p[t, d] * q[t, d] for t in T) + p[0, d]",
+    ),
     "far_back": (
         "D",
         "h[t:T, d:D] = sin(u[t] * start[d] + (h[t-9, d] if t > 8 else 0))\ny[d] = sum(h[t, d] for t in T)",
@@ -131,7 +142,7 @@ def check(load, axes, formula, batch, steps, width):
     ["cuda-host", pytest.param("cpu", marks=pytest.mark.slow), pytest.param("gpu", marks=pytest.mark.gpu)],
 )
 def test_every_kind(load, name):
-    for batch, steps, width in [(2, 35, 3), (1, 16, 2), (1, 2, 2)]:
+    for batch, steps, width in [(3, 35, 2), (1, 32, 3), (1, 2, 2)]:
         check(load, *FORMULAS[name], batch, steps, width)
 
 

@@ -14,7 +14,7 @@ from .compiler import Compiler
 from .device import Demand, Device, Job, Launch, Runner
 from .layout import Layout, aligned_empty, host_address, host_view
 
-_LANES = 64
+_LANES, _FEW_LANES = 32, 2
 _MANY_TASKS = 8  # per worker: an odd one out then costs little
 # Workers that share a scatter's target keep waiting for one another, so they copy it while copies are
 # small, or few, or take little together.
@@ -83,6 +83,9 @@ class Cpu(Device):
         launch = self.share(demand, workers)
         busiest = _divide_up(launch.tasks, workers) * min(launch.tile, demand.extent)
         return demand.groups * demand.extent < 0.8 * busiest * workers
+
+    def prefers_chunks(self, demand: Demand) -> bool:
+        return demand.work >= self.serial_work and demand.width <= _FEW_LANES * self._useful_workers(demand)
 
     def prefers_stripes(self, demand: Demand) -> bool:
         is_tall = demand.work >= _TALL_COLUMN_WORK * demand.groups * demand.extent

@@ -105,6 +105,9 @@ class CudaGrid(Device):
         tasks = _most_tasks(demand, self.lanes(demand))
         return tasks < self.processors and demand.work > tasks * self.long_task
 
+    def prefers_chunks(self, demand: Demand) -> bool:
+        return demand.width < self.processors * WARP and demand.work > demand.width * self.long_task // WARP
+
     def prepare(self, job: Job) -> Runner:
         calls = [self._call(job, step) for step in job.steps]
         fault_address = self._fault_address(job.faults)

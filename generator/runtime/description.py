@@ -126,13 +126,14 @@ class Schedule(NamedTuple):
     """One way to run a pass.
 
     `rows` expects each array's declared axes to be contiguous. `split` has the same layout and more tasks,
-    for calls where `rows` has too few to fill the device. `columns` exists for ops with an `axis` attr: the
+    for calls where `rows` has too few to fill the device, and `chunks` gets still more by cutting a linear
+    recurrence's time. `columns` exists for ops with an `axis` attr: the
     inner batch axis has stride one, and the chosen axis any stride. `stripes` has that layout too, but goes
     through many columns row by row, which suits a processor that lives on its caches. `applies` says which
     values of the attrs and sizes it serves. `inner_sizes` are those that bound inner loops.
     """
 
-    kind: Literal["rows", "split", "columns", "stripes"]
+    kind: Literal["rows", "split", "chunks", "columns", "stripes"]
     kernels: tuple[Kernel, ...]
     buffers: tuple[Buffer, ...] = ()
     applies: Formula = lambda: True

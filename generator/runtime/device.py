@@ -23,6 +23,11 @@ class Demand(NamedTuple):
     lane_extent: int
     work: int
 
+    @property
+    def width(self) -> int:
+        """How many lanes it could keep busy."""
+        return self.groups * self.extent * (1 if self.kernel.tiles_lanes else max(1, self.lane_extent))
+
 
 class Launch(NamedTuple):
     """The struct of this name in `common/arguments.h`."""
@@ -123,6 +128,10 @@ class Device(ABC):
     @abstractmethod
     def is_underfilled(self, demand: Demand) -> bool:
         """Whether a kernel has much work but too few tasks, so that a `split` schedule is better."""
+
+    @abstractmethod
+    def prefers_chunks(self, demand: Demand) -> bool:
+        """Whether a kernel is so long and narrow that a `chunks` schedule repays its threefold work."""
 
     def prefers_stripes(self, demand: Demand) -> bool:
         """Whether a `stripes` schedule is better than this kernel of a `columns` one."""

@@ -103,11 +103,11 @@ class Planner:
         demands = find_demands(schedule, values, request.wanted, batching)
         if all(demand.work < device.serial_work for demand in demands.values()):
             settings = None
-        other = "stripes" if columns else "split"
-        prefers = device.prefers_stripes if columns else device.is_underfilled
-        if other in schedules and any(map(prefers, demands.values())):
-            schedule = schedules[other]
-            demands = find_demands(schedule, values, request.wanted, batching)
+        by_rows = [("split", device.is_underfilled), ("chunks", device.prefers_chunks)]
+        for other, prefers in [("stripes", device.prefers_stripes)] if columns else by_rows:
+            if other in schedules and any(map(prefers, demands.values())):
+                schedule = schedules[other]
+                demands = find_demands(schedule, values, request.wanted, batching)
         steps = Steps(schedule, demands, values, request.wanted, storage(real).itemsize, device)
 
         present = {

@@ -58,7 +58,7 @@ class Accesses:
         scope = self.scopes.current
         place, column = self.layout(array).locate(subscripts, scope.lane, rows=rows)
         if (window := scope.windows.get(array)) and window.holds(subscripts):
-            place = window.locate(subscripts, place, self.layout(array))
+            place, column = window.locate(subscripts, place, self.layout(array)), 0
         offset, valid, *indices = map(self.lower, place.operands)
         parts = conjuncts(place.valid)
         if checked := [

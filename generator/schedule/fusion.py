@@ -23,7 +23,6 @@ from ..ir.logic import TRUE
 from ..ir.nodes import BATCH, Array, Index, Node
 from .dependence import Dependences, cycles, find_dependences
 from .order import Ranks
-from .snapshots import at_few_steps
 from .statements import Copy, Statement, Sweep, Temporary, roots_of
 
 # A strip's temporaries stay in the cache. A stripe is wide enough to be read at the speed of a stream.
@@ -147,7 +146,7 @@ class _Level:
         unstripped = shared.difference(self.strips)
         if sweep and sweep.index in shared and all(ranks[each] >= ranks[sweep.index] for each in unstripped):
             return self._sweep_header(sweep, is_map=not cyclic and len(shared) == 1 and not unit[0].product)
-        condition = at_few_steps(unit[0], self.enclosing)
+        condition = sweep.condition if sweep and sweep.index in self.enclosing else TRUE
         for index in sorted(shared, key=lambda index: (index is last, ranks[index])):
             distances = [each.distance(index) for each in cyclic]
             directions = {-1 if distance > 0 else 1 for distance in distances if distance}

@@ -81,7 +81,7 @@ def find_stretches(
     tests = [test for test in _tests(nest, layout) if _is_predictable(test, lane, enclosing)]
     times = {each.sweep.index for each in statements_in([nest]) if each.sweep} - {lane}
     # A test of the time alone is a branch that the processor predicts, and hard to guess here.
-    tests = [test for test in tests if not test.free <= times or not test.traits]
+    tests = [test for test in tests if not test.free <= times or _is_near_an_end(test)]
     if all(test.free <= times for test in tests) or lane.is_ragged:
         return []
     stretches: list[Stretch] = []
@@ -91,6 +91,12 @@ def find_stretches(
         if all(outcomes != stretch.outcomes for stretch in stretches):
             stretches.append(_stretch(outcomes, typical, lane, enclosing))
     return [stretch for stretch in stretches if stretch.applies is not FALSE]
+
+
+def _is_near_an_end(test: Node) -> bool:
+    """Whether it compares an index with a constant or its extent, and with nothing else."""
+    known = set(walk(index.extent for index in test.free))
+    return all(node in known for node in walk([test]) if isinstance(node, Parameter))
 
 
 def _tests(nest: Nest, layout: Callable[[Array], Layout]) -> list[Node]:
@@ -117,7 +123,7 @@ def _is_predictable(test: Node, lane: Index, enclosing: Collection[Index]) -> bo
 
 
 def _typical_values(tests: Iterable[Node], lane: Index, thirds: int) -> dict[Node, Node]:
-    """Attrs are 1 and indices are midway. Sizes are long, unless they shorten an axis as a window does."""
+    """Indices are midway. Attrs are 1 unless they are extents. Sizes are long, unless they shorten an axis as a window does."""
     extents = [index.extent for test in tests for index in test.free]
 
     def values(roots: Iterable[Node], short: Collection[Node]) -> dict[Node, Node]:
@@ -126,7 +132,8 @@ def _typical_values(tests: Iterable[Node], lane: Index, thirds: int) -> dict[Nod
                 extent = values([node.extent], short)[node.extent].detail
                 return integer(extent * thirds // 3 if node is lane else extent // 2)
             if isinstance(node, Parameter):
-                return constant(node.kind, 1 if not node.is_size else _SHORT if node in short else _LONG)
+                is_size = node.is_size or node in extents
+                return constant(node.kind, 1 if not is_size else _SHORT if node in short else _LONG)
             return rebuild(node, operands)
 
         return rewrite(roots, rule)

@@ -16,7 +16,7 @@ from .specialising import Settings
 from .storage import Buffer
 
 Mode = Literal["lanes", "serial", "reversed", "strips", "reversed_strips", "flush", "reversed_flush"]
-ScheduleKind = Literal["rows", "split", "columns", "stripes"]
+ScheduleKind = Literal["rows", "split", "chunks", "columns", "stripes"]
 
 
 class Accumulator(Node):
@@ -190,6 +190,10 @@ class Kernel:
     @property
     def loops(self) -> list[Loop]:
         return [instruction for instruction in self.instructions if isinstance(instruction, Loop)]
+
+    @property
+    def multiplies(self) -> bool:
+        return any(isinstance(each, Contract) for each in self.instructions)
 
     @cached_property
     def arrays(self) -> list[Array]:

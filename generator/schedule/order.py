@@ -3,12 +3,39 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations, product
+from typing import NamedTuple
 
 from ..ir.nodes import BATCH, DATA, Argument, Array, Index, in_order
 from .places import Picked
+from .recurrences import axis_pairs, loop_pairs
 from .statements import Statement, Temporary
 
 Ranks = dict[Index, int]
+
+
+class Order(NamedTuple):
+    """That of the loops, and that of the axes of temporaries. They differ around windows and recurrences."""
+
+    loops: Ranks
+    axes: Ranks
+
+
+def find_order(
+    forward: Sequence[Statement],
+    statements: Sequence[Statement],
+    outermost: Index | None = None,
+    *,
+    most_tasks: bool = False,
+) -> Order:
+    """`outermost` goes just inside the batch. `loop_pairs` says what `most_tasks` does."""
+    first = [(outermost, i) for s in statements for i in in_order(s.space)] if outermost else []
+    by_layout = rank_indices(forward, statements, first, loops=False)
+    in_steps = list(axis_pairs(statements, by_layout))
+    around_steps = loop_pairs(statements, by_layout, most_tasks=most_tasks)
+    return Order(
+        rank_indices(forward, statements, [*first, *around_steps, *in_steps], loops=True),
+        rank_indices(forward, statements, [*first, *in_steps], loops=False) if in_steps else by_layout,
+    )
 
 
 def rank_indices(
@@ -19,8 +46,7 @@ def rank_indices(
     loops: bool,
 ) -> Ranks:
     """What picks elements goes outside what it picks. Then the `given` pairs decide, then the arguments'
-    layouts, the largest first, and then the forward pass's sums go innermost. The order for `loops` is also
-    that for the axes of temporaries, except around windows and recurrences.
+    layouts, the largest first, and then the forward pass's sums go innermost.
     """
     everything = [*forward, *statements]
     indices = list(

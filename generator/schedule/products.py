@@ -7,7 +7,7 @@ of its own, and so does whatever follows from the result; fusion keeps both in t
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce as fold
-from itertools import combinations, takewhile
+from itertools import combinations, permutations, takewhile
 
 from ..ir.algebra import add, multiply
 from ..ir.binding import load, rebuild, substitute
@@ -147,8 +147,8 @@ class Products:
     def _part(self, statement: Statement, product: Product, operands: Operands, step: Node | None) -> Node:
         left, right = operands
         new = {
-            left: self._operand(left, product.left_axes, None),
-            right: self._operand(right, product.right_axes, product.column),
+            left: self._operand(left, product, None),
+            right: self._operand(right, product, product.column),
         }
         for node in walk([step] if step else [], lambda node: node not in new):
             new[node] = node.with_operands(new[operand] for operand in node.operands)
@@ -161,34 +161,36 @@ class Products:
             self.made[key] = replace(statement, target=target, value=value, guard=TRUE, product=product)
         return load(self.made[key].target, indices)
 
-    def _operand(self, node: Node, groups: Sequence[Sequence[Index]], consecutive: Index | None) -> Node:
+    def _operand(self, node: Node, product: Product, consecutive: Index | None) -> Node:
+        groups: Sequence[Sequence[Index]] = product.right_axes if consecutive else product.left_axes
         if self._is_strided(node, groups, consecutive):
             return node
         # The left operand may lie either way, so it lies as a right one would, and one copy serves as both.
         if consecutive is None:
             groups = sorted(groups, key=lambda group: (len(group) == 1, self.axis_ranks[group[0]]))
         fastest = tuple(index for group in groups for index in group)
-        # z[k, m] and z[k, n] are one copy too.
-        for other, other_fastest in [key for key in self.made if isinstance(key, tuple) and len(key) == 2]:
-            if len(fastest) == len(other_fastest) and (
-                renaming := _renaming(other, other_fastest, node, fastest)
-            ):
-                target = self.made[other, other_fastest].target
-                return load(target, [renaming.get(index, index) for index in target.indices])
+        renaming = self._usual_indices(node, product)
+        node = substitute(node, dict(renaming))
+        fastest = tuple(renaming.get(index, index) for index in fastest)
         if (node, fastest) not in self.made:
             name = node.array.name if isinstance(node, Load) else self.names.get(node, "operand")
             target = Copy.holding(node, f"{name}_packed", fastest)
             self.made[node, fastest] = Statement(target, target.indices, node, node.free)
-        return load(self.made[node, fastest].target, in_order(node.free))
+        original = {new: old for old, new in renaming.items()}
+        return load(
+            self.made[node, fastest].target, [original.get(each, each) for each in in_order(node.free)]
+        )
 
-
-def _renaming(
-    node: Node, axes: Sequence[Index], other: Node, other_axes: Sequence[Index]
-) -> dict[Index, Node]:
-    """The changes to some of the axes that make one node the other, if there are any."""
-    pairs = [pair for pair in zip(axes, other_axes, strict=True) if pair[0] is not pair[1]]
-    is_alike = all(old.extent is new.extent for old, new in pairs) and substitute(node, dict(pairs)) is other
-    return dict(pairs) if is_alike else {}
+    def _usual_indices(self, node: Node, product: Product) -> dict[Index, Index]:
+        """Inside a strip, the first index of each extent. So z[k, m] and z[k, n] are one copy, in one loop."""
+        first = min(map(self.loop_ranks.__getitem__, product.indices))
+        inner = [index for index in product.indices if self.loop_ranks[index] > first]
+        return {
+            index: usual
+            for index, usual in permutations(inner, 2)
+            if index.extent is usual.extent and index in node.free and usual not in node.free
+            if index.detail[1] > usual.detail[1]
+        }
 
 
 def _sum_inside(scatter: Statement) -> tuple[Statement, Node]:

@@ -18,12 +18,16 @@ def worth_storing(
     kernels: Sequence[KernelNest], layout: Callable[[Array], Layout], arguments: Sequence[tuple[Index, ...]]
 ) -> set[Node]:
     items = [item for kernel in kernels for item in kernel.body]
-    invariants = {node for node in _invariants(items, layout) if not is_large(node.free, arguments)}
+    invariants = set(_invariants(items, layout, arguments))
     shared = _shared_by_loops([item for item in items if isinstance(item, Nest)], (), arguments)
     return invariants | {node for node in shared if not any(index.is_ragged for index in node.free)}
 
 
-def _invariants(items: Sequence[Nest | Statement], layout: Callable[[Array], Layout]) -> Iterator[Node]:
+def _invariants(
+    items: Sequence[Nest | Statement],
+    layout: Callable[[Array], Layout],
+    arguments: Sequence[tuple[Index, ...]],
+) -> Iterator[Node]:
     """Costly values, and loads that lanes reach badly, which ignore a loop outside one that they use."""
     by_path = defaultdict(list)
     for statement, path in placed(items):
@@ -33,11 +37,9 @@ def _invariants(items: Sequence[Nest | Statement], layout: Callable[[Array], Lay
         prefixes = [frozenset(nest.index for nest in path[:length]) for length in range(len(path) + 1)]
         lane = next((nest.index for nest in path if nest.lanes), None)
         costs: dict[Node, int] = {}
-        used = set(roots_of(statements))
-        for node in walk(roots_of(statements)):
-            if node.free in prefixes:
-                used.update(node.operands)
-            elif isinstance(node, Load) and isinstance(node.array, Argument):
+        roots = roots_of(statements)
+        for node in (node for node in walk(roots) if node.free not in prefixes):
+            if isinstance(node, Load) and isinstance(node.array, Argument):
                 form = layout(node.array).locate(node.subscripts, lane)[0].form
                 costs[node] = 0 if form in ("uniform", "run") else _WORTH_HOISTING
             elif isinstance(node, Call) and (
@@ -46,11 +48,16 @@ def _invariants(items: Sequence[Nest | Statement], layout: Callable[[Array], Lay
                 costs[node] = min(
                     cost_of(node) + sum(costs.get(each, 0) for each in node.operands), EXPENSIVE
                 )
-        yield from (
+        worthy = {
             node
             for node, cost in costs.items()
-            if node in used and cost >= _WORTH_HOISTING and _is_better_loaded(node)
-        )
+            if cost >= _WORTH_HOISTING
+            and _is_better_loaded(node)
+            and not is_large(node.free - max(filter(node.free.issuperset, prefixes), key=len), arguments)
+        }
+        # Only the last of a chain is stored.
+        used = (each for node in walk(roots) if node not in worthy for each in node.operands)
+        yield from worthy.intersection([*roots, *used])
 
 
 def _is_better_loaded(node: Node) -> bool:

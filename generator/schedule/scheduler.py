@@ -1,23 +1,25 @@
 """The scheduler's steps, in order."""
 
 from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 
 from ..ir.logic import conjuncts
-from ..ir.nodes import Array, Index, Node
+from ..ir.nodes import Array, Index, Node, State
 from ..ir.program import Op, Program
 from .arithmetic import expand, select_instructions
 from .assumptions import assume_checks
 from .bundles import bundle
+from .chunks import split_along_time
 from .fusion import Fusion, statements_in
 from .groups import split_groups
 from .liveness import find_liveness
 from .loops import Schedule, ScheduleKind
 from .lowering import Lowering
 from .mapping import KernelNest, Mapping
-from .order import Ranks, axis_orders, picked_axes, rank_indices
+from .order import Order, axis_orders, find_order, picked_axes, rank_indices
 from .places import Layout
 from .products import Products
-from .recurrences import axis_pairs, find_recurrences, loop_pairs
+from .recurrences import find_recurrences
 from .reuse import worth_storing
 from .specialising import Settings, specialise
 from .splitting import split_indices
@@ -30,49 +32,43 @@ from .sweeps import materialise_in_sweeps, plan_sweeps
 
 def schedule_pass(op: Op, program: Program) -> Iterator[Schedule]:
     """The ways to run a pass. The launcher picks one for each call's attrs, sizes and strides."""
-    forward = flatten(op.forward)
+    whole_forward = flatten(op.forward)
     facts = {fact for each in op.requires if isinstance(each.value, Node) for fact in conjuncts(each.value)}
-    kinds: list[ScheduleKind] = (
-        ["rows", "split", "columns", "stripes"] if op.along_axis else ["rows", "split"]
-    )
     general = expand(flatten(assume_checks(program)), program.names)
-    for settings, statements in specialise(op, general):
-        grouped_forward, statements = (
-            split_groups(each, facts, program.names) for each in (forward, statements)
-        )
-        statements = split_indices(statements, rank_indices(grouped_forward, statements, loops=False), facts)
-        by_layout = rank_indices(grouped_forward, statements, loops=False)
-        pairs = list(axis_pairs(statements, by_layout))
-        axis_ranks = rank_indices(grouped_forward, statements, pairs, loops=False) if pairs else by_layout
-        rankings = [
-            rank_indices(
-                grouped_forward,
-                statements,
-                [*loop_pairs(statements, by_layout, most_tasks=each), *pairs],
-                loops=True,
-            )
-            for each in (False, True)
-        ]
-        for kind in kinds:
-            ranks = rankings[kind == "split"]
-            if schedule := _schedule(
-                op, program, statements, ranks, axis_ranks, kind, settings, facts, ranks != rankings[0]
-            ):
-                yield schedule
+    for settings, version in specialise(op, general):
+        forward, statements = (split_groups(each, facts, program.names) for each in (whole_forward, version))
+        statements = split_indices(statements, rank_indices(forward, statements, loops=False), facts)
+        order = find_order(forward, statements)
+        schedule = partial(_schedule, op, program, settings, facts)
+        rows = schedule("rows", statements, order)
+        assert rows
+        others = []
+        recurrences = find_recurrences(statements, order.loops)
+        # A product needs its indices inside the time's loop.
+        can_move_time = recurrences and not any(kernel.multiplies for kernel in rows.kernels)
+        if can_move_time and (wider := find_order(forward, statements, most_tasks=True)) != order:
+            others.append(schedule("split", statements, wider))
+        else:
+            others.append(schedule("split", statements, order, only_if_split=True))
+        if can_move_time and (chunks := split_along_time(statements, recurrences, program.names)):
+            others.append(schedule("chunks", chunks[0], find_order(forward, *chunks)))
+        if op.along_axis:
+            others += [schedule("columns", statements, order), schedule("stripes", statements, order)]
+        yield from filter(None, [rows, *others])
 
 
 def _schedule(
     op: Op,
     program: Program,
-    statements: Sequence[Statement],
-    ranks: Ranks,
-    axis_ranks: Ranks,
-    kind: ScheduleKind,
     settings: Settings,
     facts: Collection[Node],
-    is_reordered: bool,
+    kind: ScheduleKind,
+    statements: Sequence[Statement],
+    order: Order,
+    only_if_split: bool = False,
 ) -> Schedule | None:
-    """None for a `split` schedule that has no more tasks than `rows`, and for `stripes` with a product."""
+    """None for `stripes` with a product, and with `only_if_split` where no kernel can be split."""
+    ranks, axis_ranks = order
     likes = {**program.incoming, **{result.array: result.like for result in program.results}}
     by_columns = {array for array in program.arrays if likes.get(array, array.name) in op.along_axis}
 
@@ -83,8 +79,10 @@ def _schedule(
     statements = Products(ranks, axis_ranks, argument_layout, arguments, program.names).extract(
         statements, find_recurrences(statements, ranks)
     )
-    if (kind == "stripes" or is_reordered) and any(each.product for each in statements):
+    if kind == "stripes" and any(each.product for each in statements):
         return None
+    if kind == "chunks":  # the entries of all chunks are few beside the steps
+        arguments += [each.target.indices for each in statements if isinstance(each.target, State)]
     statements = plan_sweeps(statements, ranks, program.arrays, facts)
     picked = picked_axes(statements)
     # By `detail`, which fusion's copies of a temporary share with it.
@@ -94,7 +92,9 @@ def _schedule(
         return Layout.dense(array, orders[array.detail]) if array.detail in orders else argument_layout(array)
 
     def kernels_of(
-        statements: Sequence[Statement], spread: Collection[Index] = (), split: bool = kind == "split"
+        statements: Sequence[Statement],
+        spread: Collection[Index] = (),
+        split: bool = kind in ("split", "chunks"),
     ) -> list[KernelNest]:
         return Mapping(layout, arguments, lambda array: array.detail in orders, kind == "stripes").kernels(
             Fusion(ranks, arguments, spread, kind == "stripes").nest(statements), split=split
@@ -102,11 +102,7 @@ def _schedule(
 
     # A first draft shows which values several loops compute, and which are computed without lanes.
     draft = kernels_of(statements)
-    if (
-        kind == "split"
-        and not is_reordered
-        and _blocks(draft) == _blocks(kernels_of(statements, split=False))
-    ):
+    if only_if_split and _blocks(draft) == _blocks(kernels_of(statements, split=False)):
         return None
     spread, early = worth_spreading(draft)
     stored = dict.fromkeys(early, Copy) | dict.fromkeys(worth_storing(draft, layout, arguments), Temporary)

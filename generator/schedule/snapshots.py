@@ -7,14 +7,14 @@ that goes over some of the steps by an index of its own takes the recurrence's i
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from ..ir.algebra import equal, in_range, integer, less, less_equal, subtract
-from ..ir.binding import load, rewrite, substitute
+from ..ir.algebra import constant, equal, in_range, integer, less, less_equal, select, subtract
+from ..ir.binding import load, rebuild, rewrite, substitute
 from ..ir.linear import Linear
-from ..ir.logic import TRUE, all_of, conjuncts, negation
-from ..ir.nodes import Array, Index, Load, Node, is_call
+from ..ir.logic import FALSE, TRUE, all_of, any_of, negation
+from ..ir.nodes import Argument, Array, Index, Load, Node, is_call, is_constant, walk
 from .statements import Alarm, Statement, Temporary, roots_of
 
-_MOST_FIRST_STEPS = 4
+_MOST_END_STEPS = 4
 
 
 def along_time(
@@ -49,21 +49,26 @@ def along_time(
     return [*(moved.get(each, each) for each in statements), *snapshots.values()]
 
 
-def at_few_steps(statement: Statement, enclosing: Collection[Index]) -> Node:
-    """The part of a guard that fails at nearly every step of a sweep, as for a snapshot or the start."""
-    if not statement.sweep:
+def at_few_steps(statement: Statement, time: Index, outer: frozenset[Index]) -> Node:
+    """The steps at which a sum has any terms, if those are few, as for a snapshot or the start's gradient."""
+    ends = [(integer(steps), subtract(time.extent, integer(1 + steps))) for steps in range(_MOST_END_STEPS)]
+    usual = {test: TRUE for first, last in ends for test in (less(first, time), less(time, last))}
+    usual |= {
+        test: TRUE for first, last in ends for test in (less_equal(first, time), less_equal(time, last))
+    }
+    outcomes = {
+        node: usual.get(node, FALSE)
+        for node in walk(statement.roots if statement.combine == "add" else ())
+        if (node in usual or (is_call(node, "equal") and time in node.operands))
+        and node.free <= {time, *outer}
+        and all(isinstance(each.array, Argument) for each in walk([node]) if isinstance(each, Load))
+    }
+    term = select(statement.guard, statement.value, constant(statement.value.kind, 0))
+    if not outcomes or not is_constant(
+        rewrite([term], lambda n, new: outcomes.get(n) or rebuild(n, new))[term], 0
+    ):
         return TRUE
-    time = statement.sweep.index
-    starts = [negation(less(integer(step), time)) for step in range(_MOST_FIRST_STEPS)]
-    starts += [
-        negation(less(time, subtract(time.extent, integer(1 + step)))) for step in range(_MOST_FIRST_STEPS)
-    ]
-    return all_of(
-        part
-        for part in conjuncts(statement.guard)
-        if part.free.issubset(enclosing)
-        and (part in starts or (is_call(part, "equal") and time in part.operands))
-    )
+    return any_of(negation(test) if outcome is TRUE else test for test, outcome in outcomes.items())
 
 
 def _moved(statement: Statement, time: Index, axes: dict[Array, int], facts: Collection[Node]) -> Statement:

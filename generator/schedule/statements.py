@@ -71,7 +71,8 @@ class Product(NamedTuple):
 class Sweep(NamedTuple):
     """One run along a recurrence's time. A statement that it replays has the earlier one's number as `phase`.
 
-    Where there are replays, a chunk has `2**chunk_bits` steps.
+    Where there are replays, a chunk has `2**chunk_bits` steps. The statement does nothing at steps
+    where `condition` fails.
     """
 
     index: Index  # type: ignore[assignment]
@@ -79,6 +80,7 @@ class Sweep(NamedTuple):
     direction: int
     phase: int
     chunk_bits: Node | None
+    condition: Node = TRUE
 
     @property
     def is_replay(self) -> bool:

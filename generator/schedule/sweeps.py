@@ -11,11 +11,12 @@ from math import prod
 
 from ..ir.algebra import call, integer, less_equal, select
 from ..ir.binding import rewrite
+from ..ir.logic import TRUE
 from ..ir.nodes import Argument, Array, Constant, Index, Node, walk
 from .dependence import Dependence, cycles, find_dependences
 from .order import Ranks
 from .recurrences import Recurrence, find_recurrences
-from .snapshots import along_time
+from .snapshots import along_time, at_few_steps
 from .statements import Alarm, Statement, Sweep, Temporary, materialise, reached_from, roots_of
 
 # A chunk has 2**bits steps, which is near the square root of their number, and at least several reaches.
@@ -55,7 +56,7 @@ def materialise_in_sweeps(
             added = stored[position]
             readers = [each for each in stored if any(load.array is added.target for load in each.loads)]
             first = min((each.sweep for each in readers if each.sweep), key=lambda sweep: sweep.phase)
-            stored[position] = replace(added, sweep=first)
+            stored[position] = replace(added, sweep=first._replace(condition=TRUE))
         result += stored
     in_sweeps = set(walk(roots_of(each for each in result if each.sweep)))
     lasting = {
@@ -109,15 +110,17 @@ class _Timeline:
         is_replayed = not _fit_beside([each.target for each in crossing], arguments)
         distances = (self._distance(each) for reader in self.along for each in self.dependences[reader])
         reach = max((abs(distance or 0) for distance in distances), default=0)
-        bits = _chunk_bits(self.time.extent, reach) if is_replayed else None
+        bits = chunk_bits(self.time.extent, reach) if is_replayed else None
 
-        def sweep(number: int, phase: int) -> Sweep:
-            return Sweep(self.time, number, first * (-1) ** number, phase, bits)
+        def in_sweep(statement: Statement, number: int) -> Statement:
+            condition = at_few_steps(statement, self.time, self.outer)
+            sweep = Sweep(self.time, number, first * (-1) ** number, numbers[statement], bits, condition)
+            return replace(statement, sweep=sweep)
 
         planned = [each for each in self.statements if each not in self.along]
         for number, own in self._sweeps(numbers).items():
             replayed = self._replayed(own, arguments) if is_replayed else []
-            members = [replace(each, sweep=sweep(number, numbers[each])) for each in (*replayed, *own)]
+            members = [in_sweep(each, number) for each in (*replayed, *own)]
             checkpointed = {
                 each.producer
                 for reader in (*replayed, *own)
@@ -149,8 +152,7 @@ class _Timeline:
             number += self.directions.get(unit[0]) == -first * (-1) ** number
             numbers |= dict.fromkeys(unit, number)
 
-        last = max(numbers[each] for each in self.along)
-        latest = {each: last + (each not in self.along) for each in self.statements}
+        latest = self._horizons(numbers)
         for unit in reversed(self.units):
             if unit[0] not in self.directions:
                 numbers |= dict.fromkeys(unit, min(latest[each] for each in unit))
@@ -158,6 +160,23 @@ class _Timeline:
                 bound = numbers[reader] - must_finish(reader, each, numbers[reader])
                 latest[each.producer] = min(latest[each.producer], bound)
         return numbers
+
+    def _horizons(self, earliest: Mapping[Statement, int]) -> dict[Statement, int]:
+        """The last sweep that has all the states that each statement reads, even if that stays where it is."""
+        needed = dict(earliest)
+        steps = {
+            s: [e.producer for e in self.dependences[s] if self._distance(e) is not None] for s in self.along
+        }
+        for unit in reversed(self.units):
+            until = max(needed[each] for each in unit)
+            for producer in (producer for each in unit for producer in steps.get(each, ())):
+                needed[producer] = max(needed[producer], until)
+        last = max(earliest[each] for each in self.along)
+        horizons = {each: last + (each not in self.along) for each in self.statements}
+        for each in (each for unit in self.units for each in unit if each in self.along):
+            known = [needed[each]] if each in self.directions else map(horizons.__getitem__, steps[each])
+            horizons[each] = max(earliest[each], min(known, default=last))
+        return horizons
 
     def _sweeps(self, numbers: Mapping[Statement, int]) -> dict[int, list[Statement]]:
         along = [each for each in self.statements if each in self.along]
@@ -223,7 +242,7 @@ def _fit_beside(arrays: Sequence[Array], arguments: Sequence[Argument]) -> bool:
     )
 
 
-def _chunk_bits(steps: Node, reach: int) -> Node:
+def chunk_bits(steps: Node, reach: int = 1) -> Node:
     bits: Node = integer(_MOST_BITS)
     for most, fewer in reversed(_CHUNK_BITS):
         bits = select(less_equal(steps, integer(most)), integer(fewer), bits)

@@ -87,7 +87,7 @@ def _window(
     if not isinstance(width, Constant) or [each for each in leading if lane in each.free] != [lane]:
         return None
     if (
-        layout.locate(accesses[0], lane)[0].form != "gather"
+        not layout.locate(accesses[0], lane)[0].is_gathered
         or layout.valid(row[:axis] + array.indices[axis:]) is not TRUE
     ):
         return None

@@ -43,6 +43,9 @@ struct Consecutive {
 
   // Whether a whole step lies from `begin` up to `end`, and that step.
   ADJGEN_INLINE bool is_within(i64 begin, i64 end) const {
+    // Steps begin at multiples of the lane count, so a short row of known length has no such step to compile.
+    const i64 room = end - (begin + lanes - 1) / lanes * lanes;
+    if (__builtin_constant_p(room) && room < lanes) return false;
     return __builtin_expect(begin <= index && index + lanes <= end, true);
   }
   ADJGEN_INLINE Consecutive filled() const { return {index, shift, lanes}; }

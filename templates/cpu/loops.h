@@ -43,9 +43,10 @@ ADJGEN_LOOP void each_lane(i64 begin, i64 end, Body body, Sums&... sums) {
       body(Lane{index, 0, int(minimum(are_alike ? i64(extent) : end - index, register_lanes)), register_lanes});
     }
   } else {
+    const bool are_full = __builtin_constant_p(extent) && extent % lanes == 0;
     each_step((extent + lanes - 1) / lanes, [&](i64 step) ADJGEN_BODY {
       const i64 index = begin + step * lanes;
-      body(Lane{index, 0, int(minimum(end - index, lanes))});
+      body(Lane{index, 0, are_full ? lanes : int(minimum(end - index, lanes))});
     }, sums...);
   }
 }
