@@ -405,3 +405,26 @@ def test_export_keeps_a_size_symbolic(views):
     exported = torch.export.export(Model(), (torch.ones(5, 4),), dynamic_shapes=shapes, strict=False)
     x = torch.arange(28.0).reshape(7, 4)
     assert_allclose(exported.module()(x), through_torch(x))
+
+
+def test_dynamo_takes_views_into_one_graph(views):
+    compiled = torch.compile(
+        lambda x: through_views(views, x), fullgraph=True, dynamic=True, backend="aot_eager"
+    )
+    for rows in (5, 6):
+        x = torch.arange(4.0 * rows).reshape(rows, 4).requires_grad_()
+        assert_allclose(*(torch.autograd.grad(f(x).sum(), x)[0] for f in (compiled, through_torch)))
+
+
+def test_a_tape_records_every_pass_of_a_view(views):
+    a, b, d_y, upstream = normal((1, 2), (2, 2), (3, 2), (2, 2))
+    a, shape = a.astype(np.float32), [4, 2]
+    with adjgen.Tape() as tape:
+        y = views.reshape(views.concat([a, [[0, 0]], b], 0), shape)
+        _, d_b = views.concat.bwd(d_y, [a, b], 0).d_tensors
+        z = views.concat([y, d_b], 0)
+    shape[:] = [8]
+    gradients = tape.backward(z, np.tile(upstream, (3, 1)))
+    assert_array_equal(gradients[a], upstream[:1].astype(np.float32), strict=True)
+    assert_array_equal(gradients[b], upstream)
+    assert_array_equal(gradients[d_y], np.r_[[[0, 0]], upstream])

@@ -10,6 +10,7 @@ import numpy
 from . import op
 from .description import Pass
 from .frameworks import is_value
+from .opaque import Opaque
 from .recording import OPEN_TAPES, linear, needs_tape
 from .view_arguments import Arguments
 from .view_axes import Functions
@@ -61,10 +62,11 @@ class Op(op.Op):
         return super().adjoint(upstream, output, inputs, attributes)
 
 
-class Launcher:
+class Launcher(Opaque):
     """Runs one pass of a view."""
 
     def __init__(self, view: View, description: Pass) -> None:
+        super().__init__()
         self.view, self.description = view, description
         self.name = view.name + f".{description.name}" * (description.name != "forward")
         likes = {each.name: each.like for each in description.incoming}

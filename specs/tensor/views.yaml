@@ -1,4 +1,6 @@
 doc: Ops that only rearrange elements. A result shares its argument's memory where the array library allows.
+constants:
+  MOST_AXES: 64
 ops:
   transpose: &view
     doc: Swaps the last two axes.
@@ -108,15 +110,15 @@ ops:
     inputs:
       tensors: list[float] @Diff
     attrs:
-      dim: axis(max(part.ndim for part in tensors)) = 0
+      dim: axis(max([part.ndim for part in tensors if part.shape != [0]] or [MOST_AXES])) = 0
     requires:
       - all(part.ndim > 0 for part in tensors)
       - all(len(shape) == len(shapes[0]) for shape in shapes)
     outputs:
       y: float
     view: |
-      shapes = [part.shape for part in tensors if part.shape != [0]] or [[0]]
+      shapes = [part.shape for part in tensors if part.shape != [0]]
       sizes = [0 if part.shape == [0] else part.shape[dim] for part in tensors]
-      y.shape = shapes[0][:dim] + [sum(sizes)] + shapes[0][dim + 1:]
+      y.shape = shapes[0][:dim] + [sum(sizes)] + shapes[0][dim + 1:] if shapes else [0]
       tensors.axes = [[run] if part.shape == [0] else y.axes[:dim] + [run] + y.axes[dim + 1:]
-                      for part, run in zip(tensors, runs(y.axes[dim], sizes))]
+                      for part, run in zip(tensors, runs(y.axes[dim if shapes else 0], sizes))]
