@@ -31,17 +31,20 @@ def distinct_ops(paths):
     return list(first.values())
 
 
-def every_pass(paths, variants):
+def every_pass(paths, variants, is_slow=lambda *_: False):
     """Parameters `(path, op, switches, pass_name, backend, dtype)`.
 
     Each value of each bool or choice attr comes up. `variants(pass_name)` lists the pairs of a back end
-    and a dtype, which follow one another so that one process works out their expectation.
+    and a dtype, which follow one another so that one process works out their expectation. Those for which
+    `is_slow(path, op_name, pass_name, backend, dtype)` holds get that marker.
     """
     return [
         pytest.param(
             *(path, op, switches, name, backend, dtype),
             id="-".join([path.stem, op.name, *_labels(switches), name, backend, dtype]),
-            marks=[pytest.mark.gpu] if backend == "gpu" else [],
+            marks=[pytest.mark.gpu]
+            if backend == "gpu"
+            else [pytest.mark.slow] * is_slow(path, op.name, name, backend, dtype),
         )
         for path, op in ((path, ops_of(path)[name]) for path, name in distinct_ops(paths))
         for switches in _switch_settings(op)

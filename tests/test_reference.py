@@ -14,6 +14,8 @@ import torch
 from adjgen import verify
 from against_reference import LIBRARY, TEST_SPECS, ops_of
 from numpy.testing import assert_allclose
+from tensor_calls import random_calls
+from tensor_peers import FILES, PEERS
 
 FUSED = ops_of(LIBRARY / "fused.yaml")
 
@@ -107,6 +109,85 @@ def test_axis_attr(dim):
     assert_allclose(
         forward(ops_of(TEST_SPECS / "reductions.yaml")["variance"], {"dim": dim}, x=x), x.var(dim)
     )
+
+
+CALLER = """
+constants: {SHIFT: 10}
+functions:
+  spread(a, b): linalg.dot([a, b], [1, -1])
+ops:
+  bounds:
+    inputs: {x: "float[..., N] @Diff", weight: float = 1}
+    attrs: {margin: float = SHIFT}
+    outputs: {low: float, high: float}
+    formula: |
+      low = weight * min(x[n] for n in N) - margin
+      high = weight * max(x[n] for n in N) + margin
+  op:
+    inputs: {x: "float[2, 3] @Diff"}
+    outputs: {y: "float[]"}
+    formula: |
+"""
+
+
+@pytest.mark.parametrize(
+    ("formula", "function"),
+    [
+        ("y = linalg.dot(x[0], 2 * x[1] + 1)", lambda x: x[0] @ (2 * x[1] + 1)),
+        ("y = linalg.cross(x[0], x[1])[2]", lambda x: torch.linalg.cross(*x)[2]),
+        ("n = linalg.unit(x)\ny = n[1, 0]", lambda x: x[1, 0] / x[1].norm()),
+        ("t[i] = linalg.outer(x[0], x[1])[i, 1]\ny = t[2]", lambda x: x[0, 2] * x[1, 1]),
+        (
+            "y = tensor.softmax(x, dim=0)[1, 2] + tensor.sum(x * x[0])",
+            lambda x: x.softmax(0)[1, 2] + (x * x[0]).sum(),
+        ),
+        (
+            "_, high = bounds(x, margin=1)\ny = high[0] * bounds(x[1]).low",
+            lambda x: (x[0].max() + 1) * (x[1].min() - 10),
+        ),
+        (
+            "y = sum(bounds(x[k], x[0, 0], k).high for k in 2)",
+            lambda x: x[0, 0].detach() * x.amax(1).sum() + 1,
+        ),
+        (
+            "t[0 * k:1] += linalg.unit(x[k]) + x[0]\ny = t[0, 1]",
+            lambda x: (x[:, 1] / x.norm(dim=1) + x[0, 1]).sum(),
+        ),
+        (
+            "h[t] = linalg.cross(h[t-1] if t > 0 else [1, 0, 0], x[t])\ny = h[1, 1]",
+            lambda x: x[0, 1] * x[1, 0],
+        ),
+        ("y = spread(x[0, 0], x[1, 1]) if 3 not in (1, 2) else 0", lambda x: x[0, 0] - x[1, 1]),
+    ],
+)
+def test_calls_of_ops(formula, function):
+    op = verify.read_ops(CALLER + indent(formula, " " * 6))["op"]
+    x = np.random.default_rng(0).normal(size=(2, 3))
+    gradient, value = torch.func.grad_and_value(function)(torch.tensor(x))
+    assert_allclose(forward(op, x=x), value)
+    assert_allclose(verify.expected(op, "bwd", verify.Case({"x": x}), [np.ones(())])[0], gradient, atol=1e-15)
+
+
+def test_a_found_case_suits_the_ops_that_are_called():
+    op = op_of("y = linalg.cross(x, z)[0]", "x: float[M] @Diff\nz: float[N]")
+    assert [array.shape for array in verify.find_case(op).inputs.values()] == [(3,), (3,)]
+
+
+@pytest.mark.parametrize(
+    "name", ["matmul", "gather", "index_select", "conv1d", "scaled_dot_product_attention"]
+)
+def test_axes_that_vary_in_number_are_read_as_pytorch_reads_them(name):
+    op = ops_of(FILES[name])[name]
+    for call in random_calls(name, 30):
+        arrays = [*call.floats, *call.indices]
+        if not call.is_refused() and all(
+            array is None or (array.size and np.isfinite(array).all()) for array in arrays
+        ):
+            tensors = [None if array is None else torch.tensor(array) for array in arrays]
+            given = {key: array for key, array in zip(op.inputs, arrays, strict=True) if array is not None}
+            assert_allclose(
+                forward(op, call.attrs, **given), PEERS[name](*tensors, **call.attrs), strict=True
+            )
 
 
 @pytest.mark.parametrize("formula", ["y[n] = x[index[n]]", "y[index[n]] += x[n]"])

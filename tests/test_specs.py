@@ -1,4 +1,4 @@
-"""Every pass of every op in the library, against the symbolic reference. No op is named here."""
+"""Every pass of every op in the library, against the symbolic reference."""
 
 import itertools
 
@@ -6,17 +6,34 @@ import numpy as np
 import pytest
 from against_reference import LIBRARY, distinct_ops, every_pass, expectation
 
+# Their CPU kernels take longest to compile, and other tests hold those to PyTorch.
+SLOW_TO_COMPILE = {
+    "edge_to_edge",
+    "selective_scan",
+    "moments",
+    "moments_quaternion",
+    "grid_sample",
+    "conv1d",
+    "elman",
+}
+
 
 def variants(pass_name):
-    """A derivative is slow to compile, so it gets one precision on the CPU and the other on the emulator."""
-    if pass_name == "op":
-        return itertools.product(["cpu", "cuda-host", "gpu"], ["float64", "float32"])
+    return itertools.product(["cpu", "cuda-host", "gpu"], ["float64", "float32"])
+
+
+def is_slow(path, name, pass_name, backend, dtype):
+    """By default a pass gets one precision on the CPU and the other on the emulator."""
+    if (backend == "cpu") == (dtype == "float64"):
+        return True
+    # `test_tensor.py` runs these on both back ends, and `test_linalg.py` on the CPU.
+    if path.parent.name == "tensor" or (path.stem == "linalg" and backend == "cpu"):
+        return True
     # `jvp` is made of the same arithmetic as the other passes, so the emulator is enough for it.
-    on_cpu = [] if pass_name == "jvp" else [("cpu", "float32")]
-    return [*on_cpu, ("cuda-host", "float64"), ("gpu", "float64"), ("gpu", "float32")]
+    return backend == "cpu" and (pass_name == "jvp" or (pass_name != "op" and name in SLOW_TO_COMPILE))
 
 
-PASSES = every_pass(LIBRARY.rglob("*.yaml"), variants)
+PASSES = every_pass(LIBRARY.rglob("*.yaml"), variants, is_slow)
 
 
 def test_the_library_was_found():

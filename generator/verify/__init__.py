@@ -9,8 +9,9 @@ differentiate the result and evaluates that to 50 digits.
     for name in pass_names(op):
         expect(op, name, case).check(module.rms_norm)
 
-Calls of other ops are not covered. Nor are derivatives exactly at a removable singularity, such as
-`sinc` at 0 or the cosine of a `norm` at the origin; `find_case` draws points away from those.
+A call of another op is that op's own expansion. Views, which have no formula, are not covered. Nor are
+derivatives exactly at a removable singularity, such as `sinc` at 0 or the cosine of a `norm` at the origin;
+`find_case` draws points away from those.
 """
 
 from .cases import find_case

@@ -1,6 +1,7 @@
 """Applies a formula to whole arrays: binds sizes and attrs, moves the chosen axis, loops over the batch."""
 
 import ast
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from .arithmetic import real
 from .expansion import Expansion, Values
+from .extents import Shape
 from .reading import Array, Op
 
 
@@ -24,8 +26,10 @@ def bind(op: Op, sizes: Mapping[str, int], attrs: Mapping[str, Any]) -> dict[str
     """The sizes and attrs that a formula can read, with defaults filled in."""
     given = {name: as_values(size) for name, size in sizes.items()}
     for name, attr in op.attrs.items():
-        if attr.kind == "axis" or not (name in attrs or attr.default):
+        if attr.kind == "axis":
             continue
+        if not (name in attrs or attr.default):
+            break  # while attrs are being drawn; a later default may need this one
         earlier = Expansion(op, given)
         shape = (earlier.integer(attr.length),) if attr.length else ()
         if attrs.get(name) is None and attr.default:
@@ -35,6 +39,10 @@ def bind(op: Op, sizes: Mapping[str, int], attrs: Mapping[str, Any]) -> dict[str
                 given[name][index] = real(value) if attr.kind == "float" else value
         else:
             given[name] = as_values(np.full(shape, attrs[name], float if attr.kind == "float" else None))
+        if attr.length and attr.choices:
+            choice = given[name][0] if isinstance(given[name][0], str) else ""
+            given[f"{name}.choice"] = as_values(choice)
+            given[name] = as_values(np.zeros(shape, int)) if choice else given[name]
     return given
 
 
@@ -46,46 +54,110 @@ def follows_axis(op: Op, array: Array) -> bool:
 
 def expand(op: Op, inputs: Mapping[str, Values], attrs: Mapping[str, Any]) -> list[Values]:
     """Each output as an array of SymPy expressions. `inputs` leaves out the omitted ones."""
-    axes = _chosen_axes(op, inputs, attrs)
-    inputs = {
-        name: _move_last(array, axes) if follows_axis(op, op.inputs[name]) else array
-        for name, array in inputs.items()
-    }
-    cores = {name: array.shape[array.ndim - len(op.inputs[name].shape) :] for name, array in inputs.items()}
-    batch = np.broadcast_shapes(
-        *(array.shape[: array.ndim - len(cores[name])] for name, array in inputs.items())
-    )
-    sizes = {
-        ast.unparse(extent): size
-        for name, core in cores.items()
-        for extent, size in zip(op.inputs[name].shape, core, strict=True)
-        if ast.unparse(extent) in op.free_sizes
-    }
-    given = bind(op, sizes, attrs)
-    integer = Expansion(op, given).integer
-    outputs = {
-        name: np.empty((*batch, *map(integer, array.shape)), object) for name, array in op.outputs.items()
-    }
-    for position in np.ndindex(batch):
-        rows = {
-            name: np.broadcast_to(array, batch + cores[name])[*position, ...]
+    binding = Binding(op, {name: array.shape for name, array in inputs.items()}, attrs)
+    return list(binding.expand(inputs).values())
+
+
+class Binding:
+    """One call's sizes. The formula sees each input as the batch axes and then one axis per declared size."""
+
+    def __init__(self, op: Op, shapes: Mapping[str, Shape], attrs: Mapping[str, Any]) -> None:
+        self._op, self._shapes = op, shapes
+        self._axes = _chosen_axes(op, shapes, attrs)
+        # The axes that each size with a `?` or `*` stands for, where that is not exactly one.
+        self._spread: dict[str, Shape] = {}
+        for name, shape in shapes.items():
+            declared = _declared(op.inputs[name])
+            lacking = len(declared) - len(shape)
+            self._spread |= dict.fromkeys(
+                [size for size, mark in declared if mark == "?"][: max(lacking, 0)], ()
+            )
+            for place, (size, mark) in enumerate(declared):
+                if mark == "*":
+                    self._spread[size] = shape[place : place + 1 - lacking]
+        seen = {name: self._as_seen(name, np.empty(shape, bool)).shape for name, shape in shapes.items()}
+        self._cores = {name: shape[len(shape) - len(op.inputs[name].shape) :] for name, shape in seen.items()}
+        self._batches = {name: shape[: len(shape) - len(self._cores[name])] for name, shape in seen.items()}
+        self._batch = np.broadcast_shapes(*self._batches.values())
+        sizes: dict[str, int] = {}
+        for name, core in self._cores.items():
+            for (size, mark), extent in zip(_declared(op.inputs[name]), core, strict=True):
+                if size in op.free_sizes and (mark != "1" or sizes.get(size, 1) == 1):
+                    sizes[size] = extent
+        self._given = bind(op, sizes, attrs) | {
+            f"{name}.ndim": as_values(len(shapes.get(name, ()))) for name in op.inputs
+        }
+        self._sizes = Expansion(op, self._given)
+
+    def check(self) -> None:
+        """Raises `ValueError` unless the op takes this call."""
+        op = self._op
+        fits = all(map(self._sizes.holds, op.requires)) and all(
+            extent == declared or (extent, mark) == (1, "1")
+            for name, core in self._cores.items()
+            for extent, declared, mark in zip(
+                core, self._core(op.inputs[name]), op.inputs[name].marks, strict=True
+            )
+        )
+        if not fits or any(batch and not op.inputs[name].batched for name, batch in self._batches.items()):
+            raise ValueError(f"{op.name} does not take the shapes {self._shapes}")
+        self._sizes.check_calls()
+
+    def output_shape(self, name: str) -> Shape:
+        return self._as_returned(name, np.empty(self._batch + self._core(self._op.outputs[name]), bool)).shape
+
+    def expand(self, inputs: Mapping[str, Values]) -> dict[str, Values]:
+        op, batch = self._op, self._batch
+        inputs = {
+            name: np.broadcast_to(self._as_seen(name, array), batch + self._core(op.inputs[name]))
             for name, array in inputs.items()
         }
-        expansion = Expansion(op, given | rows)
-        expansion.check_scatters()
-        for name, output in outputs.items():
-            output[*position, ...] = expansion.output(name)
-    return [
-        np.moveaxis(output, -1, axes[0]) if axes and len(op.outputs[name].shape) == 1 else output
-        for name, output in outputs.items()
-    ]
+        outputs = {name: np.empty(batch + self._core(array), object) for name, array in op.outputs.items()}
+        for position in np.ndindex(batch):
+            expansion = Expansion(
+                op, self._given | {name: array[*position, ...] for name, array in inputs.items()}
+            )
+            expansion.check_scatters()
+            for name, output in outputs.items():
+                output[*position, ...] = expansion.output(name)
+        return {name: self._as_returned(name, output) for name, output in outputs.items()}
+
+    def _core(self, array: Array) -> Shape:
+        return tuple(map(self._sizes.integer, array.shape))
+
+    def _as_seen(self, name: str, array: Values) -> Values:
+        if follows_axis(self._op, self._op.inputs[name]):
+            return _move_last(array, self._axes)
+        rest = list(array.shape)
+        core: list[int] = []
+        for size, mark in reversed(_declared(self._op.inputs[name])):
+            count = len(self._spread[size]) if mark in ("?", "*") and size in self._spread else 1
+            count = 0 if mark == "1" and not rest else count
+            if count > len(rest):
+                raise ValueError(f"`{name}` has too few axes")
+            core.insert(0, math.prod(rest.pop() for _ in range(count)))
+        return array.reshape(rest + core)
+
+    def _as_returned(self, name: str, array: Values) -> Values:
+        declared = _declared(self._op.outputs[name])
+        first = array.ndim - len(declared)
+        if self._axes and len(declared) == 1:
+            array, first = np.moveaxis(array, -1, self._axes[0]), array.ndim + self._axes[0]
+        shape = [[extent] for extent in array.shape]
+        for axis, (size, mark) in enumerate(declared, first):
+            shape[axis] = list(self._spread.get(size, shape[axis])) if mark else shape[axis]
+        return array.reshape([extent for group in shape for extent in group])
 
 
-def _chosen_axes(op: Op, inputs: Mapping[str, Values], attrs: Mapping[str, Any]) -> list[int]:
+def _declared(array: Array) -> list[tuple[str, str]]:
+    return list(zip(map(ast.unparse, array.shape), array.marks, strict=True))
+
+
+def _chosen_axes(op: Op, shapes: Mapping[str, Shape], attrs: Mapping[str, Any]) -> list[int]:
     """The axes that the `axis` attr names, counted from the end so that they survive broadcasting."""
     for name, attr in op.attrs.items():
         if attr.kind == "axis":
-            rank = max(array.ndim for key, array in inputs.items() if follows_axis(op, op.inputs[key]))
+            rank = max(len(shape) for key, shape in shapes.items() if follows_axis(op, op.inputs[key]))
             default = ast.literal_eval(attr.default) if attr.default else None
             chosen = attrs.get(name, default)
             if chosen is None and any(len(output.shape) == 1 for output in op.outputs.values()):

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from .arithmetic import number
-from .binding import bind, follows_axis
+from .binding import Binding, bind, follows_axis
 from .expansion import Expansion, OutOfRangeError
 from .passes import Case, Numbers, expected, incoming_layout
 from .reading import Attr, Op
@@ -74,8 +74,6 @@ def _draw_layout(op: Op, fixed: Mapping[str, Any], largest: int, random: Generat
             if name not in fixed:
                 attrs[name] = _draw_attr(op, attr, sizes, attrs, len(batch), random)
         expansion = Expansion(op, bind(op, sizes, attrs))
-        if not all(map(expansion.holds, op.requires)):
-            return None
         declared = [extent for array in (op.inputs | op.outputs).values() for extent in array.shape]
         extents = {ast.unparse(extent): expansion.integer(extent) for extent in declared}
     except ZeroDivisionError:
@@ -87,7 +85,9 @@ def _draw_layout(op: Op, fixed: Mapping[str, Any], largest: int, random: Generat
     shapes = {}
     leading = batch
     for name, array in op.inputs.items():
-        shape = [*(leading if array.batched else ()), *map(expansion.integer, array.shape)]
+        shape = [*(leading if array.batched else ())]
+        for extent, mark in zip(map(expansion.integer, array.shape), array.marks, strict=True):
+            shape += _draw_axes(extent, mark, random)
         if follows_axis(op, array) and isinstance(axis, int):
             shape.insert(axis % len(shape), shape.pop())
         shapes[name] = tuple(shape)
@@ -96,8 +96,14 @@ def _draw_layout(op: Op, fixed: Mapping[str, Any], largest: int, random: Generat
             collapsed = random.integers(len(batch) + 1)
             leading = tuple(1 if place == collapsed else extent for place, extent in enumerate(batch))
 
+    try:
+        Binding(op, shapes, attrs).check()
+    except (ValueError, ZeroDivisionError):
+        return None
+
     elements = sum(map(math.prod, shapes.values()))
     integers = [attrs[name] for name, attr in op.attrs.items() if attr.kind == "int"]
+    integers = [value for value in integers if not isinstance(value, str)]
     # What a layout can hide: a size of 1 a wrong stride, equal sizes a swap of axes, and an attr
     # that is 0, 1 or its default the fact that nothing reads it.
     penalty = (
@@ -111,6 +117,12 @@ def _draw_layout(op: Op, fixed: Mapping[str, Any], largest: int, random: Generat
         + 4 * max(0, elements / _MOST_ELEMENTS - 1)
     )
     return _Layout(attrs, shapes, float(penalty))
+
+
+def _draw_axes(extent: int, mark: str, random: Generator) -> list[int]:
+    if mark == "*":
+        return [2, extent // 2] if extent % 2 == 0 else [extent]
+    return [1 if mark == "1" and random.random() < 0.3 else extent]
 
 
 def _draw_attr(

@@ -31,6 +31,8 @@ class Shared(sympy.Expr):  # type: ignore[misc]
 
     is_commutative = True
     is_number = False
+    # Unknown, which SymPy would otherwise search long to find out for each new atom.
+    is_zero = is_finite = is_infinite = is_extended_real = is_extended_positive = is_extended_negative = None
     _serials = itertools.count()
 
     def __new__(cls, definition: Expression, value: Number) -> "Shared":
@@ -53,8 +55,7 @@ class Shared(sympy.Expr):  # type: ignore[misc]
 
     def _eval_derivative(self, variable: Variable) -> Expression:
         if variable not in self._derivatives:
-            # The rule itself, without `diff`'s slow attempts to prove each result zero.
-            slopes = [term._eval_derivative(variable) for term, used in self._terms if variable in used]
+            slopes = [_slope(term, variable) for term, used in self._terms if variable in used]
             self._derivatives[variable] = share(sympy.Add(*slopes))
         return self._derivatives[variable]
 
@@ -65,6 +66,20 @@ class Shared(sympy.Expr):  # type: ignore[misc]
         for _ in range(count):
             derivative = derivative._eval_derivative(symbol)
         return derivative
+
+
+def _slope(expression: Expression, variable: Variable) -> Expression:
+    """SymPy's rules themselves, without `diff`'s slow attempts to prove each result zero."""
+    if not expression.is_Mul:
+        return expression._eval_derivative(variable)
+    factors = expression.args
+    places = [place for place, factor in enumerate(factors) if variable in factor.free_symbols]
+    return sympy.Add(
+        *(
+            sympy.Mul(*factors[:place], _slope(factors[place], variable), *factors[place + 1 :])
+            for place in places
+        )
+    )
 
 
 def variable(value: float) -> Variable:
