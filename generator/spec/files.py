@@ -117,7 +117,7 @@ class File:
         return tuple(extent.detail for extent in cells.shape), entries
 
     def callee(self, source: Source, node: ast.AST) -> Definition | None:
-        """The op that the node calls, if it is a call of one. A function of its name wins, if the call suits it."""
+        """The op that the node calls, if any. A function of its name wins if the call suits it."""
         if not isinstance(node, ast.Call):
             return None
         name = node.func.id if isinstance(node.func, ast.Name) else ast.unparse(node.func)
