@@ -20,8 +20,11 @@ def kernels_needed(call):
     ]
     first, *others = (array.shape for array in leaves(call.floats))
     core = {"matmul": 2, "scaled_dot_product_attention": 3}.get(call.name, 0)
-    batches = [shape[: max(len(shape) - core, 0)] for shape in (first, *others)]
-    is_broadcast = [batch != max(batches, key=np.prod) for batch in batches if "conv" not in call.name]
+    core = len(others[0]) - 1 if call.name.startswith("conv") else core
+    counts = [np.prod(shape[: max(len(shape) - core, 0)]) for shape in (first, *others)]
+    is_broadcast = [
+        count < max(2, *counts) for count in counts[: 1 if call.name.startswith("conv") else None] if others
+    ]
     is_last = np.ravel(call.attrs.get("dim") or -1)[0] in (-1, len(first) - 1)
     return repr([switches, is_broadcast, is_last, [each is None for each in call.floats]])
 

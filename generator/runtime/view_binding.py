@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from math import prod
+from textwrap import shorten
 from typing import Any, NamedTuple
 
 from .attributes import checked
@@ -13,6 +14,8 @@ from .view_moves import Moves, many_parts, one_part, reshaping, shape_of
 
 # NumPy's limit.
 _MOST_AXES = 64
+# A list may have thousands of parts.
+_LONGEST_QUOTE = 200
 
 
 class Form(NamedTuple):
@@ -164,4 +167,7 @@ class Placement:
 
     def _explain(self, expression: Expression) -> str:
         names = parameters(expression.evaluate)
-        return ", ".join(f"{name} = {self._values[name]!r}" for name in names) or "it is constant"
+        return (
+            ", ".join(f"{name} = {shorten(repr(self._values[name]), _LONGEST_QUOTE)}" for name in names)
+            or "it is constant"
+        )

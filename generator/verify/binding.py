@@ -64,17 +64,8 @@ class Binding:
     def __init__(self, op: Op, shapes: Mapping[str, Shape], attrs: Mapping[str, Any]) -> None:
         self._op, self._shapes = op, shapes
         self._axes = _chosen_axes(op, shapes, attrs)
-        # The axes that each size with a `?` or `*` stands for, where that is not exactly one.
-        self._spread: dict[str, Shape] = {}
-        for name, shape in shapes.items():
-            declared = _declared(op.inputs[name])
-            lacking = len(declared) - len(shape)
-            self._spread |= dict.fromkeys(
-                [size for size, mark in declared if mark == "?"][: max(lacking, 0)], ()
-            )
-            for place, (size, mark) in enumerate(declared):
-                if mark == "*":
-                    self._spread[size] = shape[place : place + 1 - lacking]
+        # By input, the axes that each size with a `?` or `*` stands for.
+        self._spreads = {name: _spread(op.inputs[name], shape) for name, shape in shapes.items()}
         seen = {name: self._as_seen(name, np.empty(shape, bool)).shape for name, shape in shapes.items()}
         self._cores = {name: shape[len(shape) - len(op.inputs[name].shape) :] for name, shape in seen.items()}
         self._batches = {name: shape[: len(shape) - len(self._cores[name])] for name, shape in seen.items()}
@@ -131,7 +122,7 @@ class Binding:
         rest = list(array.shape)
         core: list[int] = []
         for size, mark in reversed(_declared(self._op.inputs[name])):
-            count = len(self._spread[size]) if mark in ("?", "*") and size in self._spread else 1
+            count = len(self._spreads[name].get(size, [1])) if mark else 1
             count = 0 if mark == "1" and not rest else count
             if count > len(rest):
                 raise ValueError(f"`{name}` has too few axes")
@@ -145,12 +136,24 @@ class Binding:
             array, first = np.moveaxis(array, -1, self._axes[0]), array.ndim + self._axes[0]
         shape = [[extent] for extent in array.shape]
         for axis, (size, mark) in enumerate(declared, first):
-            shape[axis] = list(self._spread.get(size, shape[axis])) if mark else shape[axis]
+            spreads = [each[size] for each in self._spreads.values() if mark and size in each]
+            shape[axis] = list(max(spreads, key=len, default=shape[axis]))
         return array.reshape([extent for group in shape for extent in group])
 
 
 def _declared(array: Array) -> list[tuple[str, str]]:
     return list(zip(map(ast.unparse, array.shape), array.marks, strict=True))
+
+
+def _spread(array: Array, shape: Shape) -> dict[str, Shape]:
+    spread: dict[str, Shape] = {}
+    place, lacking = max(len(shape) - len(array.shape), 0) * array.batched, len(array.shape) - len(shape)
+    for size, mark in _declared(array):
+        count = 1 - lacking if mark == "*" else int(mark != "?" or lacking <= 0)
+        if mark in ("?", "*"):
+            spread[size] = shape[place : place + count]
+        place, lacking = place + count, lacking - (1 - count)
+    return spread
 
 
 def _chosen_axes(op: Op, shapes: Mapping[str, Shape], attrs: Mapping[str, Any]) -> list[int]:
