@@ -10,10 +10,7 @@ ops:
       eps: float = 1e-5
     outputs:
       y: float[..., D]
-    formula: |
-      mean = mean(x[d] for d in D)
-      variance = mean((x[d] - mean)**2 for d in D)
-      y[d] = (x[d] - mean) * rsqrt(variance + eps) * weight[d] + bias[d]
+    formula: y = (x - tensor.mean(x)) * rsqrt(tensor.variance(x) + eps) * weight + bias
 
   rms_norm:
     doc: Divides the last axis by its root mean square, then scales it.
@@ -35,7 +32,7 @@ ops:
       up: float @Diff
     outputs:
       y: float
-    formula: y = gate * sigmoid(gate) * up
+    formula: y = tensor.silu(gate) * up
 
   cross_entropy:
     doc: |
@@ -121,7 +118,7 @@ ops:
     outputs:
       covariance: float[..., 3, 3]
     formula: |
-      q[i] = quaternion[i] / norm(quaternion[k] for k in 4)
+      q = linalg.unit(quaternion)
       w = q[0]
       x = q[1]
       y = q[2]
@@ -141,10 +138,10 @@ ops:
     outputs:
       harmonics: float[..., 16]
     formula: |
-      length = norm(vector[k] for k in 3)
-      x = vector[0] / length
-      y = vector[1] / length
-      z = vector[2] / length
+      direction = linalg.unit(vector)
+      x = direction[0]
+      y = direction[1]
+      z = direction[2]
       polynomial = [1,
                     y, z, x,
                     2*x*y, y*z, 3*z*z - 1, x*z, x*x - y*y,

@@ -17,17 +17,16 @@ def variants(pass_name):
     return [(backend, "float64") for backend in backends]
 
 
-def thinned(cases):
+OP_NAMES = [name for path in SPECS for name in ops_of(path)]
+
+
+def is_slow(path, op_name, pass_name, backend, dtype):
     """The ops take turns at compiling `bwd` or `bwd_bwd` for the CPU. The emulator runs both."""
-    names = list(dict.fromkeys(case.values[1].name for case in cases))
-    for case in cases:
-        _, op, _, pass_name, backend, _ = case.values
-        is_spared = (pass_name, backend) == (("bwd", "bwd_bwd")[names.index(op.name) % 2], "cpu")
-        yield pytest.param(*case.values, id=case.id, marks=[*case.marks, *[pytest.mark.slow] * is_spared])
+    return (pass_name, backend) == (("bwd", "bwd_bwd")[OP_NAMES.index(op_name) % 2], "cpu")
 
 
 @pytest.mark.parametrize(
-    ("path", "op", "switches", "pass_name", "backend", "dtype"), list(thinned(every_pass(SPECS, variants)))
+    ("path", "op", "switches", "pass_name", "backend", "dtype"), every_pass(SPECS, variants, is_slow)
 )
 def test_construct(load, path, op, switches, pass_name, dtype):
     expectation(op, switches, pass_name).check(getattr(load(path), op.name), np.dtype(dtype).type)
