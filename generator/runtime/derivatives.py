@@ -132,6 +132,14 @@ def no_gradient(launcher: "Launcher", position: int) -> NotImplementedError:
     )
 
 
+def no_attribute_gradient(launcher: "Launcher", position: int) -> NotImplementedError:
+    signature = launcher.planner.signature
+    return NotImplementedError(
+        f"{signature.name}: the attr `{signature.attributes[position].name}` has no gradient: make it an "
+        "input with `@Diff` in the spec, or detach it"
+    )
+
+
 def _is_zero(vector: Vector) -> bool:
     return all(entry is None for entry in vector)
 

@@ -19,7 +19,7 @@ from jax.sharding import PartitionSpec
 from . import jax_buffers
 from .arguments import naming_errors
 from .binding import Shape
-from .derivatives import Derivatives
+from .derivatives import Derivatives, no_attribute_gradient
 from .elements import name_of
 from .jax_arrays import JAX
 from .launcher import Launcher
@@ -56,10 +56,7 @@ class Form(NamedTuple):
         planner = self.launcher.planner
         for position in (self.operands[number] - len(planner.arguments) for number in moving):
             if position >= 0:
-                raise NotImplementedError(
-                    f"{planner.signature.name}: the attr `{planner.signature.attributes[position].name}` has "
-                    "no gradient: make it an input with `@Diff` in the spec, or use `stop_gradient`"
-                )
+                raise no_attribute_gradient(self.launcher, position)
         return Derivatives(TRACING.launch, self.launcher, *self.read(operands))
 
     def __repr__(self) -> str:
@@ -73,7 +70,7 @@ class JaxTracing(Tracing):
         return name_of(array.dtype)
 
     def is_weak(self, array: Any) -> bool:
-        return bool(jax.typeof(array).weak_type)
+        return isinstance(array, jax.Array) and bool(jax.typeof(array).weak_type)
 
     def convert(self, value: Any, element: str | None, example: Any) -> Any:
         return jnp.asarray(value, element and jax.dtypes.canonicalize_dtype(jnp.dtype(element)))

@@ -4,6 +4,7 @@ import ctypes
 import mmap
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from functools import cache, partial
 from typing import Any
 
@@ -13,12 +14,14 @@ from torch.autograd import forward_ad
 from torch.utils import _python_dispatch
 
 from .call import Call, prepare_call
+from .derivatives import no_attribute_gradient
 from .device import Device
 from .frameworks import Framework
 from .launcher import Launcher
 from .layout import Layout
 
 _HUGE_BYTES = 4 << 20
+_has_storage = torch._C._has_storage  # which a transform's tensors lack, even after it has returned
 _are_transforms_active, _is_grad_enabled = torch._C._are_functorch_transforms_active, torch.is_grad_enabled
 
 
@@ -35,6 +38,7 @@ class PyTorch(Framework):
             tensor.is_cpu or (tensor.device, torch.cuda.is_current_stream_capturing()),
             tensor.is_neg(),
             type(tensor),
+            _has_storage(tensor),
             # `_is_followed` and the test for a transform or a mode, written out to save two calls.
             (tensor.requires_grad and _is_grad_enabled()) or forward_ad._current_level >= 0,
             _python_dispatch._is_in_torch_dispatch_mode or _are_transforms_active(),
@@ -43,6 +47,8 @@ class PyTorch(Framework):
     def follow(
         self, launcher: Launcher, arrays: Sequence[Any], attributes: Sequence[Any], wrt: Any, out: Any
     ) -> Call | None:
+        if any(isinstance(each, torch.Tensor) for each in attributes):
+            return Call(lambda arrays, attributes, out: launcher(arrays, _numbers(launcher, attributes), wrt, out))
         tensors = [each for each in (*arrays, *(out or ())) if isinstance(each, torch.Tensor)]
         is_recorded = any(map(_is_followed, tensors))
         if out is not None and is_recorded:
@@ -59,7 +65,9 @@ class PyTorch(Framework):
 
         call, record = prepare_call(launcher.planner, arrays, attributes, wrt, None), recorder(launcher)
         execute = call.execute
-        return call._replace(execute=lambda arrays, attributes, out: record(execute, attributes, *arrays))
+        if any(isinstance(each, list | numpy.ndarray) for each in attributes):
+            return call._replace(execute=lambda arrays, values, out: record(execute, deepcopy(values), *arrays))
+        return call._replace(execute=lambda arrays, values, out: record(execute, values, *arrays))
 
     def check(self, name: str, tensor: Any) -> None:
         if tensor.device.type not in ("cpu", "cuda"):
@@ -109,6 +117,17 @@ class PyTorch(Framework):
         return allocate
 
 
+def _numbers(launcher: Launcher, attributes: Sequence[Any]) -> list[Any]:
+    """As for a built-in op, an attr may be a tensor that has no gradient."""
+    numbers = list(attributes)
+    for position, value in enumerate(attributes):
+        if isinstance(value, torch.Tensor):
+            if (value.requires_grad and _is_grad_enabled()) or forward_ad.unpack_dual(value).tangent is not None:
+                raise no_attribute_gradient(launcher, position)
+            numbers[position] = value.item() if value.numel() == 1 else value.tolist()
+    return numbers
+
+
 def _is_followed(tensor: Any) -> bool:
     """Whether autograd may have to record a call on this tensor."""
     return bool((tensor.requires_grad and _is_grad_enabled()) or forward_ad._current_level >= 0)
@@ -120,6 +139,7 @@ def needs_dispatcher(tensor: Any) -> bool:
         or _are_transforms_active()
         or torch.jit.is_tracing()
         or tensor.is_meta
+        or (tensor.layout == torch.strided and not _has_storage(tensor))
         or type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
     )
 

@@ -55,6 +55,7 @@ def recorder(launcher: Launcher) -> Record:
             return tuple(derivatives(context, primals).tangents(tangents, context.computed))
 
     methods = {"forward": staticmethod(forward), "backward": staticmethod(backward), "jvp": staticmethod(jvp)}
+    methods["_compiled_autograd_key"] = vars(torch.autograd.Function)["_compiled_autograd_key"]
     name = launcher.planner.name.title().replace("_", "").replace(".", "")
     return type(name, (_SingleLevelFunction,), methods).apply  # type: ignore[attr-defined,no-any-return]
 
@@ -82,11 +83,11 @@ def _will_run(node: Any) -> bool:
         return True
 
 
-def _apply(launcher: Launcher, arrays: tuple[Any, ...], attributes: Any, wrt: Any) -> tuple[Any, ...]:
-    """Autograd also makes tensors without memory, which callers never hold and keys do not tell apart."""
-    for array in arrays:
-        if isinstance(array, torch.Tensor) and (not torch._C._has_storage(array) or array._is_zerotensor()):
-            from .pytorch_operators import TRACING
+def _is_lazy_zero(array: Any) -> bool:
+    return isinstance(array, torch.Tensor) and array._is_zerotensor()
 
-            return TRACING.call(launcher, arrays, attributes, wrt)
+
+def _apply(launcher: Launcher, arrays: tuple[Any, ...], attributes: Any, wrt: Any) -> tuple[Any, ...]:
+    """Autograd makes zeros that have no memory. Callers never hold one, so keys do not tell them apart."""
+    arrays = tuple([each.clone() if _is_lazy_zero(each) else each for each in arrays])
     return launcher(arrays, attributes, wrt, None)

@@ -206,8 +206,8 @@ class PyTorchTracing(Tracing):
     def element(self, tensor: Any) -> str:
         return str(tensor.dtype).removeprefix("torch.")
 
-    def is_weak(self, tensor: Any) -> bool:
-        return False
+    def is_weak(self, value: Any) -> bool:
+        return isinstance(value, torch.SymInt | torch.SymFloat)
 
     def convert(self, value: Any, element: str | None, example: Any) -> Any:
         dtype = element and getattr(torch, element)

@@ -29,7 +29,7 @@ class Tracing(ABC):
 
     @abstractmethod
     def is_weak(self, array: Any) -> bool:
-        """Whether an array of the framework stands for a Python number."""
+        """Whether this is what the framework makes of a Python number."""
 
     @abstractmethod
     def convert(self, value: Any, element: str | None, example: Any) -> Any:
@@ -53,7 +53,7 @@ class Tracing(ABC):
             given = {name: self._adopt(name, array, example) for name, array in given.items()}
             promoted = promote(map(self.element, given.values()), self.framework.default_float())
             for name, value in weak.items():
-                if type(value) is not float and not self._is_own(value):
+                if is_value(type(value)):
                     checked_value(name, value, kinds[name])
                 given[name] = self.convert(value, value_element(kinds[name], promoted), example)
         arrays = [given.get(each.name) for each in planner.arguments]
@@ -119,9 +119,7 @@ class Tracing(ABC):
         return framework_of(kind) is self.framework
 
     def _widens_nothing(self, array: Any) -> bool:
-        if self._is_own(array):
-            return self.is_weak(array)
-        return is_value(type(array)) and not isinstance(array, numpy.generic)
+        return self.is_weak(array) or (is_value(type(array)) and not isinstance(array, numpy.generic))
 
     def _adopt(self, name: str, array: Any, example: Any) -> Any:
         if self._is_own(array):
