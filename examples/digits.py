@@ -10,7 +10,7 @@ from adjgen.ops import tensor
 from sklearn.datasets import load_digits
 from tqdm import tqdm
 
-BATCH, HELD_OUT, LEARNING_RATE, MOMENTUM = 50, 297, 0.05, 0.9
+HELD_OUT, LEARNING_RATE, MOMENTUM = 297, 0.05, 0.9
 SHAPES = [(16, 1, 3, 3), (32, 16, 3, 3), (10, 32 * 2 * 2)]
 
 Layers = list[tuple[np.ndarray, np.ndarray]]
@@ -31,8 +31,9 @@ def cross_entropy(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 @click.command(help=__doc__.splitlines()[0], context_settings={"show_default": True})
-@click.option("--epochs", default=20, help="Passes over the training set.")
-def main(epochs: int) -> None:
+@click.option("--steps", default=600, help="Training steps.")
+@click.option("--batch", default=50, help="Digits per step.")
+def main(steps: int, batch: int) -> None:
     random, digits = np.random.default_rng(0), load_digits()
     images, labels = (digits.images[:, None] / 16).astype("f"), digits.target
     held_out, training = np.split(random.permutation(len(images)), [HELD_OUT])
@@ -43,14 +44,14 @@ def main(epochs: int) -> None:
     weights = [array for layer in layers for array in layer]
     velocities = list(map(np.zeros_like, weights))
 
-    for _ in (progress := tqdm(range(epochs), "training")):
-        for batch in random.permutation(training).reshape(-1, BATCH):
-            with Tape() as tape:
-                loss = cross_entropy(scores(layers, images[batch]), labels[batch])
-            gradients = tape.backward(loss, wrt=weights)
-            for weight, velocity in zip(weights, velocities, strict=True):
-                velocity[...] = MOMENTUM * velocity + gradients[weight]
-                weight -= LEARNING_RATE * velocity
+    for _ in (progress := tqdm(range(steps), "training")):
+        chosen = random.choice(training, batch, replace=False)
+        with Tape() as tape:
+            loss = cross_entropy(scores(layers, images[chosen]), labels[chosen])
+        gradients = tape.backward(loss, wrt=weights)
+        for weight, velocity in zip(weights, velocities, strict=True):
+            velocity[...] = MOMENTUM * velocity + gradients[weight]
+            weight -= LEARNING_RATE * velocity
         progress.set_postfix(loss=float(loss), refresh=False)
     accuracy = np.mean(scores(layers, images[held_out]).argmax(-1) == labels[held_out])
     print(f"The accuracy on {HELD_OUT} held-out digits is {accuracy:.1%}")

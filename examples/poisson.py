@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from tqdm import tqdm
 
 ops = adjgen.load(Path(__file__).with_suffix(".yaml"))
-WIDTHS, POINTS, LEARNING_RATE, GRID = (2, 32, 32, 1), 256, 1e-2, 101
+WIDTHS, LEARNING_RATE, GRID = (2, 32, 32, 1), 1e-2, 65
 
 Layers = list[tuple[jax.Array, jax.Array]]
 
@@ -44,12 +44,12 @@ def loss(layers: Layers, points: jax.Array) -> jax.Array:
     return jnp.mean(jax.vmap(residual)(points) ** 2)
 
 
-def train(steps: int) -> Layers:
+def train(steps: int, count: int) -> Layers:
     optimizer = optax.adam(optax.cosine_decay_schedule(LEARNING_RATE, steps))
 
     @jax.jit
     def step(layers: Layers, state: optax.OptState, number: int) -> tuple[Layers, optax.OptState, jax.Array]:
-        points = jax.random.uniform(jax.random.key(number), (POINTS, 2))
+        points = jax.random.uniform(jax.random.key(number), (count, 2))
         value, gradients = jax.value_and_grad(loss)(layers, points)
         updates, state = optimizer.update(gradients, state)
         return optax.apply_updates(layers, updates), state, value
@@ -76,9 +76,10 @@ def plot(solution: jax.Array, error: jax.Array, path: Path) -> None:
 
 @click.command(help=__doc__.splitlines()[0], context_settings={"show_default": True})
 @click.option("--steps", default=3000, help="Training steps.")
+@click.option("--points", default=256, help="Random points per step.")
 @click.option("--plot", "path", type=Path, default="poisson.png", help="Where to save the picture.")
-def main(steps: int, path: Path) -> None:
-    layers = train(steps)
+def main(steps: int, points: int, path: Path) -> None:
+    layers = train(steps, points)
     x, y = jnp.meshgrid(*[jnp.linspace(0, 1, GRID)] * 2)
     solution = jax.jit(jnp.vectorize(lambda x, y: network(layers, jnp.stack([x, y]))))(x, y)
     error = solution - jnp.sin(jnp.pi * x) * jnp.sin(2 * jnp.pi * y)

@@ -1,16 +1,21 @@
-"""The first example, run as the README says, and the others against brute force."""
+"""The first example, run as the README says, and the others small or against brute force."""
 
+import contextlib
+import importlib
 import itertools
+import re
 import runpy
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import adjgen
 import numpy as np
 import pytest
 import yaml
 from adjgen.commands import main
+from backends import running_on
 from click.testing import CliRunner
 
 ROOT = Path(__file__).parent.parent
@@ -71,3 +76,46 @@ def test_the_independent_set_is_a_heaviest_one(seed):
 def test_an_einsum_example_prints_its_answer(name, line, capsys):
     example(name)["main"]()
     assert line in capsys.readouterr().out
+
+
+@pytest.fixture(params=["cuda-host", pytest.param("cpu", marks=pytest.mark.slow)])
+def run(request, monkeypatch):
+    """`run(name, specs, *options)` is an example's output. Kernels compile sooner for the emulator."""
+    monkeypatch.syspath_prepend(ROOT)
+
+    def run(name, specs, *options):
+        with contextlib.ExitStack() as stack:
+            for spec in specs:
+                stack.enter_context(running_on(request.param, adjgen.load(ROOT / spec)))
+            main = importlib.import_module(f"examples.{name}").main
+            return CliRunner().invoke(main, list(map(str, options)), catch_exceptions=False).stdout
+
+    return run
+
+
+DIMENET = "dimenet.__main__", ["specs/dimenet.yaml", "specs/tensor"], "--width=8", "--blocks=1", "--atoms=4"
+
+
+def test_dimenet_learns_forces(run):
+    before, after = map(float, re.findall(r"force (\S+)", run(*DIMENET, "--batch=4", "--steps=20")))
+    assert after < before
+
+
+def test_dimenet_matches_the_unmodified_model(run):
+    output = run(*DIMENET, "--batch=1", "--compare", "--rounds=1")
+    differences = re.search(r"energies (\S+), forces (\S+), weight gradients (\S+)", output).groups()
+    # PyTorch Geometric keeps the zeros of the Bessel functions in float32.
+    assert max(map(float, differences)) < 1e-5
+    assert "| Peak memory |" in output
+
+
+def test_the_physics_informed_network_nears_the_solution(run, tmp_path):
+    output = run(
+        "poisson", ["examples/poisson.yaml"], "--steps=150", "--points=32", "--plot", tmp_path / "u.png"
+    )
+    assert float(output.split()[-1]) < 0.2
+    assert (tmp_path / "u.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_classifier_learns_digits(run):
+    assert float(run("digits", ["specs/tensor"], "--steps=20", "--batch=20").split()[-1].rstrip("%")) > 40

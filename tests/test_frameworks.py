@@ -106,6 +106,51 @@ def test_a_side_stream_sees_its_own_writes(scaled, device):
         scaled(x, weight.cpu())
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("device", ["cuda"], indirect=True)
+def test_a_cuda_graph_replays_a_training_step(scaled, device):
+    """The step has a workspace, a Python number, and a product that otherwise goes to cuBLAS."""
+    tensor = adjgen.ops.tensor
+    x, weight = torch.rand(256, 256, device=device), torch.rand(256, device=device, requires_grad=True)
+
+    def step():
+        return torch.autograd.grad(tensor.add(tensor.matmul(scaled(x, weight), x), 2.0).sum(), weight)[0]
+
+    with torch.cuda.stream(torch.cuda.Stream()):
+        step()
+    torch.cuda.synchronize()
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        gradient = step()
+    x.uniform_()
+    graph.replay()
+    assert_close(gradient, x.sum(0) * x.sum(1), rtol=1e-4, atol=0)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("device", ["cuda"], indirect=True)
+def test_deterministic_mode_fixes_the_order_of_a_scatter(device):
+    x, upstream = torch.rand(8, device=device, requires_grad=True), torch.randn(1 << 20, device=device)
+    y = adjgen.ops.tensor.gather(x, torch.randint(8, upstream.shape, device=device))
+    torch.use_deterministic_algorithms(True)
+    try:
+        gradients = [torch.autograd.grad(y, x, upstream, retain_graph=True)[0] for _ in range(10)]
+    finally:
+        torch.use_deterministic_algorithms(False)
+    assert all(map(gradients[0].equal, gradients))
+
+
+@pytest.mark.gpu
+def test_a_tape_of_cupy_arrays(scaled):
+    import cupy
+
+    x, weight = cupy.arange(6.0).reshape(2, 3), cupy.ones(3)
+    with adjgen.Tape() as tape:
+        loss = adjgen.einsum("ij->", x * scaled(x, weight) / 2)
+    gradients = tape.backward(loss)
+    assert_array_equal(gradients[x].get(), x.get())
+    assert_array_equal(gradients[weight].get(), [4.5, 8.5, 14.5])
+
+
 @pytest.mark.parametrize("dtype", [jnp.float32, jnp.bfloat16])
 @pytest.mark.parametrize("rows", [0, 4])
 def test_jax_in_jax_out(scaled, dtype, rows):

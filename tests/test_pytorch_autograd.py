@@ -7,9 +7,12 @@ import adjgen
 import numpy as np
 import pytest
 import torch
+from adjgen.ops import tensor
+from backends import running_on
 from differentiable import CASES, INDEX, SPEC, both, emulated, launches
 from torch import func
 from torch.autograd import forward_ad, functional
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
 
@@ -118,6 +121,40 @@ def test_vmap_leaves_the_chosen_axes_alone(ops, shape, dim):
     assert_close(*(func.vmap(func.vmap(each))(x) for each in functions))
 
 
+@pytest.mark.parametrize(
+    ("left", "right", "axes"), [((3,), (3, 2), (0, None)), ((3,), (3,), (0, 0)), ((5, 2, 3), (3,), (None, 0))]
+)
+def test_vmap_of_a_product_of_vectors_is_one_launch(left, right, axes):
+    generator = torch.Generator().manual_seed(0)
+    shapes = [(4,) * (axis == 0) + shape for shape, axis in zip((left, right), axes, strict=True)]
+    arrays = [torch.rand(shape, dtype=torch.float64, generator=generator) for shape in shapes]
+    with running_on("cuda-host", tensor):
+        functions = (tensor.matmul, torch.matmul)
+        assert_close(*(func.vmap(func.grad(scalar(each), (0, 1)), axes)(*arrays) for each in functions))
+    graph = make_fx(func.vmap(tensor.matmul, axes), tracing_mode="fake")(*arrays).graph
+    assert sum("adjgen" in str(node.target) for node in graph.nodes) == 1
+
+
+@pytest.mark.parametrize("axes", [(0, None), (None, 0), (0, 0)])
+@pytest.mark.parametrize("dim", [0, -1])
+def test_vmap_of_a_gather(axes, dim):
+    x, indices = torch.arange(36.0).double().reshape(4, 3, 3), torch.arange(16).reshape(4, 2, 2) % 3
+    arrays = [each if axis == 0 else each[0] for each, axis in zip((x, indices), axes, strict=True)]
+    functions = (lambda x, i: tensor.gather(x, i, dim), lambda x, i: x[i] if dim == 0 else x[:, i])
+    with running_on("cuda-host", tensor):
+        assert_close(*(func.vmap(each, axes)(*arrays) for each in functions))
+
+
+@pytest.mark.parametrize("shape", [(3, 1, 3, 3), (3, 2, 1, 3, 3)])
+def test_vmap_of_an_op_that_limits_its_batch_axes(shape):
+    x = torch.rand(shape, generator=torch.Generator().manual_seed(0))
+    with running_on("cuda-host", tensor):
+        functions = (tensor.conv2d, torch.conv2d)
+        assert_close(
+            *(func.vmap(lambda row, f=f: f(row, x.view(-1, 1, 3, 3), padding="same"))(x) for f in functions)
+        )
+
+
 def test_vmap_over_indices_and_over_nothing(ops):
     (x,) = tensors("no batch axes")
     spread = func.vmap(lambda index: ops.spread(x, None, index, 3).cubes)
@@ -204,6 +241,25 @@ def test_a_list_may_change_after_the_call(ops):
     y = ops.gate(x, weight)
     weight[0] = 100.0
     assert_close(torch.autograd.grad(y.sum(), x)[0], 2 * x * torch.tensor([1, 4, 9]))
+
+
+def test_an_attr_may_be_a_tensor_or_a_list_that_changes_after_the_call(ops):
+    x, weight = tensors("weight", requires_grad=True)
+    scale, dim = torch.tensor(2.0), [0]
+    y = ops.power_sum(ops.gate(x, weight, scale=scale), dim)
+    scale += 1
+    dim[0] = 1
+    assert_close(*(torch.autograd.grad(each[0], x) for each in (y, ((2 * (x * weight) ** 2) ** 4).sum(0))))
+    with pytest.raises(NotImplementedError, match="gate: the attr `scale` has no gradient"):
+        ops.gate(x, weight, scale=scale.requires_grad_())
+
+
+def test_tensors_without_memory_of_their_own(ops):
+    x, escaped = tensors("weight", requires_grad=True)[1], []
+    (lazy_zeros,) = torch.autograd.grad(x.sgn().sum(), x)
+    func.grad(lambda x: escaped.append(2 * x) or x.sum())(x.detach())
+    for each in x.detach(), lazy_zeros, escaped[0]:
+        assert_close(ops.square(each), each * each)
 
 
 def test_under_autocast_each_gradient_has_the_type_of_its_input(ops):

@@ -1,5 +1,6 @@
-"""Ops under PyTorch's compilers and tracers, and across processes."""
+"""Ops under PyTorch's compilers and tracers."""
 
+import importlib
 import io
 import subprocess
 import sys
@@ -7,6 +8,8 @@ import sys
 import adjgen
 import pytest
 import torch
+from adjgen.commands import main
+from click.testing import CliRunner
 from differentiable import INDEX, SPEC, emulated
 from torch._dynamo.testing import CompileCounterWithBackend
 from torch.fx.experimental.proxy_tensor import make_fx
@@ -60,7 +63,7 @@ def test_an_int_attr_may_be_a_symbolic_size(ops):
 
     @torch.compile(fullgraph=True, dynamic=True, backend=counter)
     def spread(x):
-        return ops.spread(x, None, index, x.shape[0] + 1).cubes
+        return ops.spread(x, None, index, len(x) + 1).cubes
 
     for x in (torch.rand(size, dtype=torch.float64) for size in (3, 5, 6)):
         assert_close(spread(x), x.new_zeros(len(x) + 1).index_add(0, index, x[index] ** 3))
@@ -130,6 +133,14 @@ def test_the_jit_tracer_does_not_take_a_result_for_a_constant(ops):
     assert_close(torch.jit.trace(lambda x: ops.square(x), x)(other), other**2)
 
 
+def test_compiled_autograd(ops):
+    x = rows(4)
+    loss = ops.square(x).sum()
+    with torch._dynamo.config.patch(compiled_autograd=True):
+        torch.compile(lambda: loss.backward(), backend="aot_eager")()
+    assert_close(x.grad, 2 * x)
+
+
 def test_meta_tensors_give_shapes(ops):
     cubes, total = ops.spread(torch.empty(3, device="meta"), None, torch.tensor(INDEX, device="meta"), 7)
     assert (cubes.shape, total.shape, cubes.device.type) == ((7,), (), "meta")
@@ -143,3 +154,18 @@ def test_ops_of_one_name_do_not_collide(ops):
     )
     with emulated(text) as other:
         assert [compiled(module.square, x) for module in (ops, other, ops)] == [6, 30, 6]
+
+
+@pytest.mark.slow
+def test_a_module_that_is_reloaded_after_an_edit_gets_new_operators(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    spec, x = tmp_path / "ops.yaml", torch.tensor(3.0)
+    compiled = torch.compile(lambda module, x: module.f(x), fullgraph=True, backend="aot_eager")
+    for factor in (2, 5, 2):
+        spec.write_text(
+            f"ops: {{f: {{inputs: {{x: float @Diff}}, outputs: {{y: float}}, formula: y = {factor} * x}}}}"
+        )
+        assert CliRunner().invoke(main, ["build", str(spec), "-o", str(tmp_path / "edited")]).exit_code == 0
+        module = importlib.reload(importlib.import_module("edited.ops"))
+        assert (compiled(module, x), torch.func.grad(module.f)(x)) == (3 * factor, factor)

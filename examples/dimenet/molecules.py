@@ -7,7 +7,7 @@ from torch import Tensor
 
 ELEMENTS = torch.tensor([1, 1, 1, 6, 6, 7, 8])
 RADII = torch.tensor([0, 0.35, 0, 0, 0, 0, 0.77, 0.72, 0.68])  # Å, by atomic number; a bond is two of them
-DEPTH, STIFFNESS, CLEARANCE, JITTER = 1.0, 1.8, 1.8, 0.08
+DEPTH, STIFFNESS, CLEARANCE, JITTER, TRIES = 1.0, 1.8, 1.8, 0.08, 64
 
 
 class Molecules(NamedTuple):
@@ -23,7 +23,7 @@ class Molecules(NamedTuple):
 
 
 def generate(count: int, atoms: int, dtype: torch.dtype = torch.float32) -> Molecules:
-    numbers = ELEMENTS[torch.randint(len(ELEMENTS), (count, atoms))]
+    numbers = ELEMENTS[torch.randint(len(ELEMENTS), (count, atoms))].sort(descending=True).values
     radii = RADII[numbers]
     positions = (_grow(radii) + JITTER * torch.randn(count, atoms, 3)).to(dtype).requires_grad_()
     i, j = torch.triu_indices(atoms, atoms, 1)
@@ -34,18 +34,16 @@ def generate(count: int, atoms: int, dtype: torch.dtype = torch.float32) -> Mole
 
 
 def _grow(radii: Tensor) -> Tensor:
-    """Bonds each atom to an earlier one, trying places until it is clear of the others."""
+    """Bonds each atom to an earlier one, at the first of some random places that is clear of the others."""
     count, atoms = radii.shape
-    positions = torch.zeros(count, atoms, 3)
+    positions, rows = torch.zeros(count, atoms, 3), torch.arange(count)[:, None]
     for atom in range(1, atoms):
-        waiting = torch.arange(count)
-        while len(waiting):
-            partner = torch.randint(atom, waiting.shape)
-            bond = radii[waiting, atom] + radii[waiting, partner]
-            direction = torch.nn.functional.normalize(torch.randn(len(waiting), 3))
-            positions[waiting, atom] = positions[waiting, partner] + bond[:, None] * direction
-            distances = (positions[waiting, :atom] - positions[waiting, atom, None]).norm(dim=-1)
-            waiting = waiting[(distances < CLEARANCE).sum(-1) > 1]
+        partners = torch.randint(atom, (count, TRIES))
+        bonds = radii[:, atom, None] + radii[rows, partners]
+        directions = torch.nn.functional.normalize(torch.randn(count, TRIES, 3), dim=-1)
+        places = positions[rows, partners] + bonds[..., None] * directions
+        room = torch.cdist(places, positions[:, :atom]).scatter(-1, partners[..., None], CLEARANCE)
+        positions[:, atom] = places[rows[:, 0], room.amin(-1).clamp(max=CLEARANCE).argmax(-1)]
     return positions
 
 

@@ -16,10 +16,16 @@ Apply = Callable[["Launcher", tuple[Any, ...], Any, tuple[str, ...] | None], Seq
 Vector = Sequence[Any]
 
 
+def _call(launcher: "Launcher", arrays: tuple[Any, ...], attributes: Any, wrt: Any) -> Sequence[Any]:
+    return launcher(arrays, attributes, wrt, None)
+
+
 class Derivatives:
     """Those of one call of a pass. Each is computed by `apply`, and only where it is wanted."""
 
-    def __init__(self, apply: Apply, launcher: "Launcher", arrays: Sequence[Any], attributes: Any) -> None:
+    def __init__(
+        self, launcher: "Launcher", arrays: Sequence[Any], attributes: Any, apply: Apply = _call
+    ) -> None:
         self._apply, self._launcher, self._attributes = apply, launcher, attributes
         count = len(launcher.planner.description.incoming)
         self._incoming, self._inputs = tuple(arrays[:count]), tuple(arrays[count:])

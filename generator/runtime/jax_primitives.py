@@ -57,7 +57,7 @@ class Form(NamedTuple):
         for position in (self.operands[number] - len(planner.arguments) for number in moving):
             if position >= 0:
                 raise no_attribute_gradient(self.launcher, position)
-        return Derivatives(TRACING.launch, self.launcher, *self.read(operands))
+        return Derivatives(self.launcher, *self.read(operands), TRACING.launch)
 
     def __repr__(self) -> str:
         return self.launcher.planner.name + (f"(wrt={', '.join(self.wrt)})" if self.wrt else "")

@@ -21,7 +21,6 @@ from .launcher import Launcher
 from .layout import Layout
 
 _HUGE_BYTES = 4 << 20
-_has_storage = torch._C._has_storage  # which a transform's tensors lack, even after it has returned
 _are_transforms_active, _is_grad_enabled = torch._C._are_functorch_transforms_active, torch.is_grad_enabled
 
 
@@ -38,17 +37,18 @@ class PyTorch(Framework):
             tensor.is_cpu or (tensor.device, torch.cuda.is_current_stream_capturing()),
             tensor.is_neg(),
             type(tensor),
-            _has_storage(tensor),
-            # `_is_followed` and the test for a transform or a mode, written out to save two calls.
+            # What decides `_is_followed` and `needs_dispatcher`, in fewer calls.
             (tensor.requires_grad and _is_grad_enabled()) or forward_ad._current_level >= 0,
-            _python_dispatch._is_in_torch_dispatch_mode or _are_transforms_active(),
+            _python_dispatch._is_in_torch_dispatch_mode or _are_transforms_active() or not tensor.data_ptr(),
         )
 
     def follow(
         self, launcher: Launcher, arrays: Sequence[Any], attributes: Sequence[Any], wrt: Any, out: Any
     ) -> Call | None:
         if any(isinstance(each, torch.Tensor) for each in attributes):
-            return Call(lambda arrays, attributes, out: launcher(arrays, _numbers(launcher, attributes), wrt, out))
+            return Call(
+                lambda arrays, attributes, out: launcher(arrays, _numbers(launcher, attributes), wrt, out)
+            )
         tensors = [each for each in (*arrays, *(out or ())) if isinstance(each, torch.Tensor)]
         is_recorded = any(map(_is_followed, tensors))
         if out is not None and is_recorded:
@@ -66,7 +66,9 @@ class PyTorch(Framework):
         call, record = prepare_call(launcher.planner, arrays, attributes, wrt, None), recorder(launcher)
         execute = call.execute
         if any(isinstance(each, list | numpy.ndarray) for each in attributes):
-            return call._replace(execute=lambda arrays, values, out: record(execute, deepcopy(values), *arrays))
+            return call._replace(
+                execute=lambda arrays, values, out: record(execute, deepcopy(values), *arrays)
+            )
         return call._replace(execute=lambda arrays, values, out: record(execute, values, *arrays))
 
     def check(self, name: str, tensor: Any) -> None:
@@ -122,7 +124,9 @@ def _numbers(launcher: Launcher, attributes: Sequence[Any]) -> list[Any]:
     numbers = list(attributes)
     for position, value in enumerate(attributes):
         if isinstance(value, torch.Tensor):
-            if (value.requires_grad and _is_grad_enabled()) or forward_ad.unpack_dual(value).tangent is not None:
+            if (value.requires_grad and _is_grad_enabled()) or forward_ad.unpack_dual(
+                value
+            ).tangent is not None:
                 raise no_attribute_gradient(launcher, position)
             numbers[position] = value.item() if value.numel() == 1 else value.tolist()
     return numbers
@@ -134,12 +138,14 @@ def _is_followed(tensor: Any) -> bool:
 
 
 def needs_dispatcher(tensor: Any) -> bool:
+    """Whether something is watching the call, or the tensor has no memory that a kernel could read."""
     return (
         _python_dispatch._is_in_torch_dispatch_mode
         or _are_transforms_active()
         or torch.jit.is_tracing()
         or tensor.is_meta
-        or (tensor.layout == torch.strided and not _has_storage(tensor))
+        or tensor._is_zerotensor()
+        or (tensor.layout == torch.strided and not torch._C._has_storage(tensor))
         or type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
     )
 

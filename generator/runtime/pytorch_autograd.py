@@ -39,7 +39,7 @@ def recorder(launcher: Launcher) -> Record:
         attributes, values = context.call
         if values:
             tensors = [value if each is None else each for each, value in zip(tensors, values, strict=True)]
-        return Derivatives(_apply, launcher, tensors, attributes)
+        return Derivatives(launcher, tensors, attributes)
 
     def backward(context: Any, *cotangents: Any) -> tuple[Any, ...]:
         tensors = context.saved_tensors
@@ -81,13 +81,3 @@ def _will_run(node: Any) -> bool:
         return bool(torch._C._will_engine_execute_node(node))
     except RuntimeError:  # its answer for a leaf whose gradient `autograd.grad` returns
         return True
-
-
-def _is_lazy_zero(array: Any) -> bool:
-    return isinstance(array, torch.Tensor) and array._is_zerotensor()
-
-
-def _apply(launcher: Launcher, arrays: tuple[Any, ...], attributes: Any, wrt: Any) -> tuple[Any, ...]:
-    """Autograd makes zeros that have no memory. Callers never hold one, so keys do not tell them apart."""
-    arrays = tuple([each.clone() if _is_lazy_zero(each) else each for each in arrays])
-    return launcher(arrays, attributes, wrt, None)

@@ -128,9 +128,7 @@ class Tape:
 
         def pull(arguments: Sequence[Any], cotangents: Sequence[Any], wanted: Collection[int]) -> list[Any]:
             operands = operand_positions(launcher)
-            derivatives = Derivatives(
-                lambda launcher, *call: launcher(*call, None), launcher, arguments, attributes
-            )
+            derivatives = Derivatives(launcher, arguments, attributes)
             gradients = derivatives.gradients(cotangents, [each for each in wanted if each in operands])
             for position in set(wanted).difference(operands):
                 gradients[position] = Refusal(str(no_gradient(launcher, position)))
