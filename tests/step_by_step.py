@@ -43,7 +43,7 @@ class Ranges(ast.NodeTransformer):
 
 
 def evaluate(formula, arrays, values, output, shape):
-    """The array `output`. Statements are assignments with `=` of single values. `values` are sizes and attrs."""
+    """The array `output`. Each statement assigns single values with `=`. `values` holds the sizes."""
     names = FUNCTIONS | values
     for name, array in arrays.items():
         names[name] = Elements(lambda *at, a=array: a[at] if a.is_floating_point() else int(a[at]))

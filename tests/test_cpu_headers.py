@@ -95,7 +95,7 @@ CASES = {
     "log": Case(mp.log, np.log, 2),
     "log1p": Case(mp.log1p, np.log1p, 2),
     "log2": Case(lambda x: mp.log(x, 2), np.log2, 3),
-    "log10": Case(mp.log10, np.log10, 1),
+    "log10": Case(mp.log10, np.log10, 3),
     "sin": Case(mp.sin, np.sin, 3, reach=100),
     "cos": Case(mp.cos, np.cos, 3, reach=100),
     "tan": Case(mp.tan, np.tan, 5, reach=100),

@@ -48,8 +48,8 @@ FORMULAS = {
     ),
     "normalised_over_time": (
         "T, D",
-        WIDE
-        + "total[d, e] = logsumexp(h[t, d, e] for t in T)\ny[t, d] = sum(exp(h[t, d, e] - total[d, e]) for e in D)",
+        WIDE + "total[d, e] = logsumexp(h[t, d, e] for t in T)\n"
+        "y[t, d] = sum(exp(h[t, d, e] - total[d, e]) for e in D)",
     ),
     "there_and_back": (
         "D",
@@ -58,7 +58,8 @@ FORMULAS = {
     ),
     "mixing": (
         "T, D",
-        BEFORE + "h[t, d] = tanh(x[t, d] + sum(w[d, e] * before[t, e] for e in D) / 2)\ny[t, d] = h[t, d]",
+        BEFORE + "h[t, d] = tanh(x[t, d] + sum(w[d, e] * before[t, e] for e in D) / 2)\n"
+        "y[t, d] = h[t, d]",
     ),
     "mixing_replayed": (
         "D",
@@ -86,12 +87,13 @@ FORMULAS = {
     ),
     "two_dimensions": (
         "D",
-        "h[t:T, d:D] = sin(u[t] * start[d] + (h[t-1, d] / 2 if t > 0 else 0) + (h[t, d-1] / 3 if d > 0 else 0))\n"
+        "h[t:T, d:D] = sin(u[t] + (h[t-1, d] / 2 if t > 0 else start[d]) + (h[t, d-1] / 3 if d > 0 else 0))\n"
         "y[d] = h[T - 1, d]",
     ),
     "two_times": (
         "T, D",
-        "h[t, d] = sin(x[t, d] + (h[t-1, d] / 2 if t > 0 else 0))\ny[t, d] = sin(h[t, d] + (y[t, d-1] if d > 0 else 0))",
+        "h[t, d] = sin(x[t, d] + (h[t-1, d] / 2 if t > 0 else 0))\n"
+        "y[t, d] = sin(h[t, d] + (y[t, d-1] if d > 0 else 0))",
     ),
     "all_pairs": (
         "T",

@@ -8,7 +8,7 @@ from ..ir.nodes import BATCH, Argument, Constant, Node, Parameter, walk
 from ..ir.program import Attribute, Op, Program, Quoted
 from ..runtime.axes import rank_size
 from ..schedule.estimates import inner_sizes, lane_extent, reduces_in_loop, work
-from ..schedule.loops import Contract, Kernel, Schedule, Write
+from ..schedule.loops import Kernel, Schedule, Write
 from ..schedule.plain_products import Terms, plain_products
 from .formulas import python_lambda, python_tuple, python_value
 
@@ -120,7 +120,7 @@ def _kernel(schedule: Schedule, kernel: Kernel) -> Group:
         f"work={python_lambda(work(kernel))}",
         f"wanted_by={_wanted_by(schedule, kernel.targets).flat()}",
         reduces_in_loop=reduces_in_loop(kernel),
-        multiplies=any(isinstance(each, Contract) for each in kernel.instructions),
+        multiplies=kernel.multiplies,
         scatters=any(isinstance(each, Write) and each.how == "scatter" for each in kernel.instructions),
     )
 
@@ -140,11 +140,11 @@ def _schedule(op: Op, schedule: Schedule) -> Group:
         for array, buffer in schedule.buffers.items()
     ]
     kernels = _tuple(_kernel(schedule, kernel) for kernel in schedule.kernels)
-    sizes = tuple(size.name for size in inner_sizes(schedule.kernels))
+    sizes = inner_sizes(schedule.kernels)
     condition = all_of([op.applies, schedule.applies])
     applies = condition is not TRUE and python_lambda(condition)
     return _record(
-        "Schedule", repr(schedule.kind), kernels, _tuple(buffers), applies=applies, inner_sizes=sizes
+        "Schedule", repr(schedule.kind), kernels, _tuple(buffers), applies=applies, inner_sizes=sizes and python_lambda(sizes)
     )
 
 

@@ -9,7 +9,7 @@ from .primitives import PRIMITIVES
 
 # From this cost on, a store and a load are cheaper than computing a value again.
 EXPENSIVE = 15
-_OTHER_COSTS = {"floor_divide": 8, "modulo": 8, "sincos": 25}
+_OTHER_COSTS = {"floor_divide": 8, "modulo": 8, "sincos": 25, "pow_of_attribute": 50}
 
 
 def cost_of(node: Node) -> int:

@@ -130,14 +130,15 @@ class Schedule(NamedTuple):
     recurrence's time. `columns` exists for ops with an `axis` attr: the
     inner batch axis has stride one, and the chosen axis any stride. `stripes` has that layout too, but goes
     through many columns row by row, which suits a processor that lives on its caches. `applies` says which
-    values of the attrs and sizes it serves. `inner_sizes` are those that bound inner loops.
+    values of the attrs and sizes it serves. `inner_sizes` gives the extents of inner loops and the strides
+    of windows.
     """
 
     kind: Literal["rows", "split", "chunks", "columns", "stripes"]
     kernels: tuple[Kernel, ...]
     buffers: tuple[Buffer, ...] = ()
     applies: Formula = lambda: True
-    inner_sizes: tuple[str, ...] = ()
+    inner_sizes: Formula = lambda: ()
 
 
 class Fault(NamedTuple):

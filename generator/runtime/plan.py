@@ -163,7 +163,7 @@ class Planner:
 
 
 def _known_sizes(schedule: Schedule, values: Mapping[str, Any], work: int) -> str:
-    sizes = [values[name] if values[name] in _SIZE_CLASSES else 0 for name in schedule.inner_sizes]
+    sizes = [size if size in _SIZE_CLASSES else 0 for size in evaluate(schedule.inner_sizes, values)]
     return ", ".join(map(str, sizes)) if any(sizes) and work >= _WORTH_COMPILING else "0"
 
 

@@ -135,6 +135,8 @@ def select_instructions(statements: Sequence[Statement], names: dict[Node, str])
             isinstance(o, AttributeValue | Constant) for o in operands
         ):
             return AttributeValue.make("real", node)
+        if node.name == "pow" and isinstance(operands[1], AttributeValue):
+            return Call.make("real", ("pow_of_attribute", None), operands)
         if member := _family_member(node):
             family, order = member
             orders = families[family, node.operands[0]]

@@ -5,8 +5,10 @@ from functools import reduce as fold
 
 from ..ir.algebra import add, call, integer, multiply, product
 from ..ir.cost import EXPENSIVE, cost_of
+from ..ir.linear import Linear
 from ..ir.nodes import BATCH, Index, Node, Parameter, is_call
-from .loops import Contract, Instruction, Interior, Kernel, Let, Loop, Schedule, all_instructions
+from .loops import Contract, Instruction, Interior, Kernel, Let, Loop, Schedule, all_instructions, uses
+from .places import Place
 
 _TYPICAL_RAGGED_EXTENT = integer(32)
 _ACCESS_COST = 2
@@ -64,10 +66,19 @@ def lane_extent(kernel: Kernel) -> Node:
 
 
 def inner_sizes(kernels: Sequence[Kernel]) -> list[Parameter]:
-    """The sizes that are the extents of inner loops, which compile to much less if they are known."""
+    """The extents of inner loops and the steps between lanes, which compile to much less if they are known."""
     loops = (loop for kernel in kernels for loop in kernel.loops if loop.index not in kernel.blocks[:1])
-    extents = dict.fromkeys(loop.index.extent for loop in loops if loop.index is not BATCH)
-    return [each for each in extents if isinstance(each, Parameter) and each.is_size]
+    extents = [loop.index.extent for loop in loops if loop.index is not BATCH]
+    used = (node for kernel in kernels for instruction in kernel.instructions for node in uses(instruction))
+    steps = [
+        factor
+        for place in used
+        if isinstance(place, Place) and place.form == "spaced"
+        for term in Linear.of(place.offset).terms
+        if place.lane in term.operands
+        for factor in term.operands
+    ]
+    return [each for each in dict.fromkeys([*extents, *steps]) if isinstance(each, Parameter)]
 
 
 def reduces_in_loop(kernel: Kernel) -> bool:

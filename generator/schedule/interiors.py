@@ -123,7 +123,7 @@ def _is_predictable(test: Node, lane: Index, enclosing: Collection[Index]) -> bo
 
 
 def _typical_values(tests: Iterable[Node], lane: Index, thirds: int) -> dict[Node, Node]:
-    """Indices are midway. Attrs are 1 unless they are extents. Sizes are long, unless they shorten an axis as a window does."""
+    """Indices are midway, and attrs that are no extent are 1. Sizes are long, but for those of windows."""
     extents = [index.extent for test in tests for index in test.free]
 
     def values(roots: Iterable[Node], short: Collection[Node]) -> dict[Node, Node]:

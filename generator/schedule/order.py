@@ -59,6 +59,7 @@ def rank_indices(
         *_picking_pairs(everything),
         *given,
         *_sliding_pairs(everything if loops else (), indices),
+        *_offset_pairs(forward),
         *_layout_pairs(everything),
         *_picked_pairs(statements),
         *_reduction_pairs(forward),
@@ -101,13 +102,22 @@ def _sliding_pairs(
 ) -> Iterator[tuple[Index, Index]]:
     """Where many sums read one window, as in a convolution, its position goes outside everything."""
     positions: set[Index] = set()
-    for statement in (each for each in statements if each.combine and not each.is_scatter):
-        kept = frozenset(statement.target.indices) - {BATCH}
+    for statement in (each for each in statements if each.combine):
+        kept = frozenset().union(*(subscript.free for subscript in statement.subscripts)) - {BATCH}
         for access in statement.loads if positions.isdisjoint(statement.space - kept) else ():
             slides = any(s.free & kept and s.free - kept and not s.traits & DATA for s in access.subscripts)
             if slides and kept - access.free:
                 positions |= kept & access.free
                 yield from product(in_order(kept & access.free), (i for i in indices if i not in positions))
+
+
+def _offset_pairs(forward: Sequence[Statement]) -> Iterator[tuple[Index, Index]]:
+    """The offsets within a window, which are few, go inside all of its positions, which suit lanes."""
+    reduced = {i for each in forward if each.combine for i in each.space.difference(each.target.indices)}
+    for access in (access for statement in forward for access in statement.loads):
+        windows = [s.free for s in access.subscripts if s.free & reduced and s.free - reduced and not s.traits & DATA]
+        indices = frozenset().union(*windows)
+        yield from product(in_order(indices - reduced), in_order(indices & reduced))
 
 
 def _picking_pairs(statements: Sequence[Statement]) -> Iterator[tuple[Index, Index]]:

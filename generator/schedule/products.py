@@ -182,7 +182,7 @@ class Products:
         )
 
     def _usual_indices(self, node: Node, product: Product) -> dict[Index, Index]:
-        """Inside a strip, the first index of each extent. So z[k, m] and z[k, n] are one copy, in one loop."""
+        """Inside a strip, the first index of each extent, so that z[k, m] and z[k, n] are one copy."""
         first = min(map(self.loop_ranks.__getitem__, product.indices))
         inner = [index for index in product.indices if self.loop_ranks[index] > first]
         return {

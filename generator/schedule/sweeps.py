@@ -162,7 +162,7 @@ class _Timeline:
         return numbers
 
     def _horizons(self, earliest: Mapping[Statement, int]) -> dict[Statement, int]:
-        """The last sweep that has all the states that each statement reads, even if that stays where it is."""
+        """For each statement, the last sweep that needs all the states that it reads anyway."""
         needed = dict(earliest)
         steps = {
             s: [e.producer for e in self.dependences[s] if self._distance(e) is not None] for s in self.along

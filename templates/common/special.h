@@ -1,6 +1,6 @@
 // Functions written once for all targets, as templates over `real` and `Reals`.
 // Before it includes this file the target defines ADJGEN_INLINE and ADJGEN_FUNCTION, and declares
-// `infinity`, `select`, `any`, `fma`, `maximum`, `abs`, `sqrt`, `exp`, `log1p` and `sincos`.
+// `infinity`, `select`, `any`, `fma`, `maximum`, `abs`, `sqrt`, `exp`, `pow`, `log1p` and `sincos`.
 #pragma once
 
 #include "common/zero.h"
@@ -73,6 +73,18 @@ ADJGEN_INLINE T power(T x) {
   if constexpr (exponent == 0) return T(1);
   else if constexpr (exponent % 2 == 1) return power<exponent - 1>(x) * x;
   else return power<exponent / 2>(x * x);
+}
+
+// An attr is the same for a whole call, so a test of it costs nothing and the usual powers can be quick.
+template <class T>
+ADJGEN_INLINE T pow_of_attribute(T x, real exponent) {
+  if (exponent == 2) return x * x;
+  if (exponent == 1) return x;
+  if (exponent == 0) return T(1);
+  if (exponent == 3) return x * x * x;
+  if (exponent == real(0.5)) return sqrt(x);
+  if (exponent == -1) return 1 / x;
+  return pow(x, exponent);
 }
 
 // F(order), from the square of x in units, with as many terms as matter below the threshold.

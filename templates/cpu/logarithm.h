@@ -74,6 +74,14 @@ ADJGEN_INLINE T log2(T x) {
   return fma(log1p_by_series(fraction, Constants::log), Constants::log2_e, exponent);
 }
 
+// The exponent's share has extra bits, so that powers of ten give whole numbers.
+template <class T>
+ADJGEN_INLINE T log10(T x) {
+  const auto [exponent, fraction] = decompose(x);
+  const T small = fma(log1p_by_series(fraction, Constants::log), Constants::log10_e, exponent * Constants::log10_2_error);
+  return fma(exponent, Constants::log10_2, small);
+}
+
 template <class T>
 ADJGEN_INLINE T log1p(T x) {
   const T sum = x + 1, exponent = decompose(sum, T(0)).exponent;
@@ -126,13 +134,6 @@ ADJGEN_INLINE Extended<T> extended_log(T x) {
     total = Extended<T>::sum(total.high, cubic.high);
     return Extended<T>::sum(total.high, fma(cube.high, rest, small + cubic.low + total.low));
   }
-}
-
-// Extended, so that powers of ten give whole numbers.
-template <class T>
-ADJGEN_INLINE T log10(T x) {
-  const auto natural = extended_log(x), decimal = natural.times(Constants::log10_e);
-  return with_special_logarithms(x, decimal.high + fma(natural.high, Constants::log10_e_error, decimal.low));
 }
 
 template <class A, class B>
