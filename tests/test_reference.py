@@ -123,6 +123,10 @@ ops:
     formula: |
       low = weight * min(x[n] for n in N) - margin
       high = weight * max(x[n] for n in N) + margin
+  norm:
+    inputs: {x: "float[N] @Diff"}
+    outputs: {y: "float[]"}
+    formula: y = 2 * norm(x[n] for n in N)
   op:
     inputs: {x: "float[2, 3] @Diff"}
     outputs: {y: "float[]"}
@@ -134,6 +138,7 @@ ops:
     ("formula", "function"),
     [
         ("y = linalg.dot(x[0], 2 * x[1] + 1)", lambda x: x[0] @ (2 * x[1] + 1)),
+        ("y = norm(x[1])", lambda x: 2 * x[1].norm()),
         ("y = linalg.cross(x[0], x[1])[2]", lambda x: torch.linalg.cross(*x)[2]),
         ("n = linalg.unit(x)\ny = n[1, 0]", lambda x: x[1, 0] / x[1].norm()),
         ("t[i] = linalg.outer(x[0], x[1])[i, 1]\ny = t[2]", lambda x: x[0, 2] * x[1, 1]),

@@ -22,7 +22,7 @@ def call_at(caller: Op, node: ast.AST) -> Call | None:
     match node:
         case ast.Attribute(ast.Call() as inner, field) if call := call_at(caller, inner):
             return call._replace(output=list(call.op.outputs)[int(field)] if field.isdigit() else field)
-        case ast.Call(function, positional, keywords) if op := _callee(caller, ast.unparse(function)):
+        case ast.Call(_, positional, keywords) if op := _callee(caller, node):
             given = dict(zip([*op.inputs, *op.attrs], positional, strict=False))
             given |= {str(keyword.arg): keyword.value for keyword in keywords}
             # None selects the default, but for an `axis` attr it means every axis.
@@ -39,9 +39,15 @@ def has_call(caller: Op, node: ast.expr) -> bool:
     return any(call_at(caller, inner) for inner in ast.walk(node))
 
 
-def _callee(caller: Op, written: str) -> Op | None:
-    *module, name = written.split(".")
+def _callee(caller: Op, call: ast.Call) -> Op | None:
+    """A helper or built-in of the same name wins wherever it can take the call."""
+    *module, name = ast.unparse(call.func).split(".")
     if module:
         return library_ops(*module)[name]
-    is_hidden = name in (*caller.helpers, *FUNCTIONS, *REDUCTIONS, "where", "range")
-    return None if is_hidden else caller.siblings.get(name)
+    if name in caller.helpers:
+        is_taken = len(call.args) == len(caller.helpers[name].parameters)
+    elif name in REDUCTIONS and len(call.args) == 1:
+        is_taken = isinstance(call.args[0], ast.GeneratorExp)
+    else:
+        is_taken = name in (*FUNCTIONS, "where", "range")
+    return None if is_taken and not call.keywords else caller.siblings.get(name)
