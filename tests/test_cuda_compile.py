@@ -27,6 +27,8 @@ STACK_CEILINGS = {
     "selective_scan.bwd": 1536,
     "selective_scan.bwd_bwd": 3840,
     "selective_scan.jvp": 896,
+    "conv3d.bwd_bwd": 256,
+    "scaled_dot_product_attention.bwd_bwd": 768,
 }
 # The passes that are in the sample whatever they call.
 ALWAYS = {"radial_basis.bwd_bwd"}
