@@ -205,7 +205,7 @@ def eliminate(indices: Sequence[Index], guard: Node, value: Node) -> tuple[list[
     That turns the adjoint of a shifted read into a shifted read, and that of a scatter into a gather.
     """
     for equation, zero in _equations(guard):
-        for index in indices:
+        for index in sorted(indices, key=lambda index: not _sizes(index)):  # what remains should be short
             others = [other for other in indices if other is not index]
             solved, exact = _digits(zero, index, others), TRUE
             if not solved and not _is_better_scattered(equation, zero, index, indices):

@@ -1,7 +1,7 @@
 """Cuts the loop nests into kernels, and decides which loops become tasks and which become lanes."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -25,6 +25,7 @@ class Mapping:
     layout: Callable[[Array], Layout]
     arguments: Sequence[tuple[Index, ...]]
     is_ordered: Callable[[Array], bool]  # whether a temporary's layout is fixed already
+    offsets: Collection[Index]  # within windows, which are too short for lanes
     stripes: bool = False  # whether lanes go along the batch, inside its strips
 
     def kernels(self, items: Sequence[Nest | Statement], *, split: bool) -> list[KernelNest]:
@@ -84,7 +85,7 @@ class Mapping:
                     repeated = not place.free.issuperset(enclosing) and not is_large(
                         place.free, self.arguments
                     )
-                    inner = [layout.locate(subscripts, index)[0] for index in place.free & _inner(child)]
+                    inner = [layout.locate(subscripts, index)[0] for index in place.free & _inner(child) if index not in self.offsets]
                     if inner and nest.index in place.free and (is_free or not repeated):
                         suits_inner = not all(each.is_gathered for each in inner)
                         votes[suits_inner] += suits_inner == place.is_gathered

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations, product
 from typing import NamedTuple
 
-from ..ir.nodes import BATCH, DATA, Argument, Array, Index, in_order
+from ..ir.nodes import BATCH, DATA, Argument, Array, Index, Node, in_order, is_call, walk
 from .places import Picked
 from .recurrences import axis_pairs, loop_pairs
 from .statements import Statement, Temporary
@@ -18,6 +18,7 @@ class Order(NamedTuple):
 
     loops: Ranks
     axes: Ranks
+    offsets: frozenset[Index]  # within windows
 
 
 def find_order(
@@ -35,6 +36,7 @@ def find_order(
     return Order(
         rank_indices(forward, statements, [*first, *around_steps, *in_steps], loops=True),
         rank_indices(forward, statements, [*first, *in_steps], loops=False) if in_steps else by_layout,
+        frozenset(offset for _, offset in _offset_pairs(forward)),
     )
 
 
@@ -105,18 +107,26 @@ def _sliding_pairs(
     for statement in (each for each in statements if each.combine):
         kept = frozenset().union(*(subscript.free for subscript in statement.subscripts)) - {BATCH}
         for access in statement.loads if positions.isdisjoint(statement.space - kept) else ():
-            slides = any(s.free & kept and s.free - kept and not s.traits & DATA for s in access.subscripts)
+            slides = any(s.free & kept and s.free - kept and _may_slide(s) for s in access.subscripts)
             if slides and kept - access.free:
                 positions |= kept & access.free
                 yield from product(in_order(kept & access.free), (i for i in indices if i not in positions))
 
 
+def _may_slide(subscript: Node) -> bool:
+    """Not if data decides it, or if it counts through groups of n as n·g + r does."""
+    scales = {each for term in walk([subscript]) if is_call(term, "multiply") for each in term.operands}
+    extents = [index.extent for index in subscript.free]
+    sizes = {*extents, *(each for extent in extents if is_call(extent, "minimum") for each in extent.operands)}
+    return not subscript.traits & DATA and scales.isdisjoint(sizes)
+
+
 def _offset_pairs(forward: Sequence[Statement]) -> Iterator[tuple[Index, Index]]:
-    """The offsets within a window, which are few, go inside all of its positions, which suit lanes."""
+    """A window's positions, and the offsets within it. Those are few, so they go inside."""
     reduced = {i for each in forward if each.combine for i in each.space.difference(each.target.indices)}
     for access in (access for statement in forward for access in statement.loads):
-        windows = [s.free for s in access.subscripts if s.free & reduced and s.free - reduced and not s.traits & DATA]
-        indices = frozenset().union(*windows)
+        subscripts = (each.free for each in access.subscripts if _may_slide(each))
+        indices = frozenset().union(*(free for free in subscripts if free & reduced and free - reduced))
         yield from product(in_order(indices - reduced), in_order(indices & reduced))
 
 

@@ -58,6 +58,10 @@ class Place(Node):
         self.traits |= DATA
 
 
+def _is_small_step(step: Node) -> bool:
+    return (isinstance(step, Parameter) and not step.is_size) or (is_call(step, "select") and not step.free)
+
+
 def _padded(stride: Node) -> Node:
     """Rows a power of two apart would all compete for the same few cache lines."""
     return add(
@@ -218,7 +222,7 @@ class Layout:
         return "gather", 1, 0
 
     def _is_spaced(self, subscripts: Sequence[Node], lane: Index) -> bool:
-        """Whether it slides along the fastest axis by two, or by an attr."""
+        """Whether it slides along the fastest axis by two, by an attr, or by one unless it is broadcast."""
         axes = [axis for axis in self.strides if lane in subscripts[axis].free]
         if len(axes) != 1 or self.strides[axes[0]] is not integer(1):
             return False
@@ -226,7 +230,7 @@ class Layout:
         term, *further = (term for term in terms if lane in term.free)
         if further or terms[term] != (2 if term is lane else 1):
             return False
-        attributes = [each for each in term.operands if isinstance(each, Parameter) and not each.is_size]
+        attributes = [each for each in term.operands if _is_small_step(each)]
         return term is lane or (is_call(term, "multiply") and lane in term.operands and bool(attributes))
 
     def _gathered_form(self, subscripts: Sequence[Node]) -> tuple[Form, int, int]:

@@ -4,6 +4,7 @@ Each becomes a statement that a target runs a tile at a time. An operand that is
 of its own, and so does whatever follows from the result; fusion keeps both in the product's strip.
 """
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce as fold
@@ -191,6 +192,22 @@ class Products:
             if index.extent is usual.extent and index in node.free and usual not in node.free
             if index.detail[1] > usual.detail[1]
         }
+
+
+def merge_sums(statements: Sequence[Statement]) -> list[Statement]:
+    """A scatter of a sum that nothing else reads becomes one statement, whose product is then deeper."""
+    readers = Counter(each.array for statement in statements for each in statement.loads)
+    sums = {each.target: each for each in statements if each.combine == "add" and not each.is_scatter}
+    merged: dict[Statement, Statement | None] = {}
+    for scatter in (each for each in statements if each.is_scatter and each.combine == "add"):
+        value = scatter.value
+        inner = sums.get(value.array) if isinstance(value, Load) and readers[value.array] == 1 else None
+        if inner and value.operands[1:] == inner.subscripts and not (inner.bounds or scatter.bounds):
+            is_deeper = scatter.space - frozenset().union(*(each.free for each in scatter.subscripts))
+            if is_deeper and scatter.space == frozenset(inner.target.indices):
+                guard = all_of([scatter.guard, inner.guard])
+                merged |= {inner: None, scatter: replace(scatter, value=inner.value, space=inner.space, guard=guard)}
+    return [new for each in statements if (new := merged.get(each, each))]
 
 
 def _sum_inside(scatter: Statement) -> tuple[Statement, Node]:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 
 from ..ir.logic import conjuncts
-from ..ir.nodes import Array, Index, Node, State
+from ..ir.nodes import BATCH, Array, Index, Node, State
 from ..ir.program import Op, Program
 from .arithmetic import expand, select_instructions
 from .assumptions import assume_checks
@@ -18,7 +18,7 @@ from .lowering import Lowering
 from .mapping import KernelNest, Mapping
 from .order import Order, axis_orders, find_order, picked_axes, rank_indices
 from .places import Layout
-from .products import Products
+from .products import Products, merge_sums
 from .recurrences import find_recurrences
 from .reuse import worth_storing
 from .specialising import Settings, specialise
@@ -37,6 +37,7 @@ def schedule_pass(op: Op, program: Program) -> Iterator[Schedule]:
     general = expand(flatten(assume_checks(program)), program.names)
     for settings, version in specialise(op, general):
         forward, statements = (split_groups(each, facts, program.names) for each in (whole_forward, version))
+        statements = merge_sums(statements)
         statements = split_indices(statements, rank_indices(forward, statements, loops=False), facts)
         order = find_order(forward, statements)
         schedule = partial(_schedule, op, program, settings, facts)
@@ -68,7 +69,8 @@ def _schedule(
     only_if_split: bool = False,
 ) -> Schedule | None:
     """None for `stripes` with a product, and with `only_if_split` where no kernel can be split."""
-    ranks, axis_ranks = order
+    ranks = order.loops
+    axis_ranks = order.axes | {BATCH: len(order.axes)} if kind == "stripes" else order.axes
     likes = {**program.incoming, **{result.array: result.like for result in program.results}}
     by_columns = {array for array in program.arrays if likes.get(array, array.name) in op.along_axis}
 
@@ -96,7 +98,7 @@ def _schedule(
         spread: Collection[Index] = (),
         split: bool = kind in ("split", "chunks"),
     ) -> list[KernelNest]:
-        return Mapping(layout, arguments, lambda array: array.detail in orders, kind == "stripes").kernels(
+        return Mapping(layout, arguments, lambda array: array.detail in orders, order.offsets, kind == "stripes").kernels(
             Fusion(ranks, arguments, spread, kind == "stripes").nest(statements), split=split
         )
 

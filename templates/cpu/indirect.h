@@ -138,6 +138,7 @@ template <class Element, bool repeated, bool summed>
 ADJGEN_INLINE auto load(View<Element, repeated, summed> whole, Spaced place, Mask valid) {
   const auto elements = view(whole.data);
   if (place.step == 1) return load(elements, Lane{place.first, 0, lanes}, valid);
+  if (place.step == 0) return load(elements, place.first, valid);
   if constexpr (same<ValueOf<Element>, real>) {
     if (place.step == 2) return indirect::load_every_other(elements, Lane{place.first, 0, lanes}, valid, Reals::Parts{}, Count<register_lanes>{});
   }
