@@ -78,31 +78,45 @@ def test_an_einsum_example_prints_its_answer(name, line, capsys):
     assert line in capsys.readouterr().out
 
 
-@pytest.fixture(params=["cuda-host", pytest.param("cpu", marks=pytest.mark.slow)])
-def run(request, monkeypatch):
-    """`run(name, specs, *options)` is an example's output. Kernels compile sooner for the emulator."""
+@pytest.fixture
+def run(monkeypatch):
+    """`run(name, emulated, *options)` is an example's output. The emulator compiles fast and runs slowly."""
     monkeypatch.syspath_prepend(ROOT)
 
-    def run(name, specs, *options):
+    def run(name, emulated, *options):
         with contextlib.ExitStack() as stack:
-            for spec in specs:
-                stack.enter_context(running_on(request.param, adjgen.load(ROOT / spec)))
+            for spec in emulated:
+                stack.enter_context(running_on("cuda-host", adjgen.load(ROOT / spec)))
             main = importlib.import_module(f"examples.{name}").main
             return CliRunner().invoke(main, list(map(str, options)), catch_exceptions=False).stdout
 
     return run
 
 
-DIMENET = "dimenet.__main__", ["specs/dimenet.yaml", "specs/tensor"], "--width=8", "--blocks=1", "--atoms=4"
+DIMENET = (
+    "dimenet.__main__",
+    ["specs/dimenet.yaml", "specs/tensor"],
+    "--width=8",
+    "--blocks=1",
+    "--atoms=3",
+    "--batch=1",
+)
 
 
-def test_dimenet_learns_forces(run):
-    before, after = map(float, re.findall(r"force (\S+)", run(*DIMENET, "--batch=4", "--steps=20")))
-    assert after < before
+@pytest.mark.parametrize(
+    ("arguments", "share"),
+    [
+        ((*DIMENET, "--steps=5"), 1),
+        pytest.param((DIMENET[0], [], "--width=32", "--atoms=8"), 0.5, marks=pytest.mark.slow),
+    ],
+)
+def test_dimenet_learns_forces(run, arguments, share):
+    before, after = map(float, re.findall(r"force (\S+)", run(*arguments)))
+    assert after < share * before
 
 
 def test_dimenet_matches_the_unmodified_model(run):
-    output = run(*DIMENET, "--batch=1", "--compare", "--rounds=1")
+    output = run(*DIMENET, "--compare", "--rounds=1")
     differences = re.search(r"energies (\S+), forces (\S+), weight gradients (\S+)", output).groups()
     # PyTorch Geometric keeps the zeros of the Bessel functions in float32.
     assert max(map(float, differences)) < 1e-5
@@ -118,4 +132,4 @@ def test_the_physics_informed_network_nears_the_solution(run, tmp_path):
 
 
 def test_the_classifier_learns_digits(run):
-    assert float(run("digits", ["specs/tensor"], "--steps=20", "--batch=20").split()[-1].rstrip("%")) > 40
+    assert float(run("digits", [], "--steps=100").split()[-1].rstrip("%")) > 85

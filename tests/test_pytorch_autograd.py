@@ -156,6 +156,8 @@ def test_vmap_of_an_op_that_limits_its_batch_axes(shape):
 
 
 def test_vmap_over_indices_and_over_nothing(ops):
+    empty = torch.ones(0)
+    assert (ops.square(empty).shape, func.vmap(ops.square)(empty.expand(2, 0)).shape) == ((0,), (2, 0))
     (x,) = tensors("no batch axes")
     spread = func.vmap(lambda index: ops.spread(x, None, index, 3).cubes)
     assert_close(spread(torch.tensor([[0, 0], [1, 2]])), x**3 * torch.tensor([[2, 0, 0], [0, 1, 1]]))
@@ -221,9 +223,11 @@ def test_out_is_refused_under_autograd_even_after_a_plain_call(ops):
     x, leaf = torch.ones(3).double(), torch.ones(3).double().requires_grad_()
     with torch.no_grad():
         assert not ops.square(leaf, out=x.clone()).requires_grad
-    for argument, out in [(leaf, x.clone()), (x, leaf)]:
-        with pytest.raises(TypeError, match="square: `out` cannot be used under autograd"):
-            ops.square(argument, out=out)
+    with forward_ad.dual_level():
+        assert ops.square(2 * x, out=x.clone()).tolist() == [4, 4, 4]
+        for argument, out in [(leaf, x.clone()), (x, leaf), (forward_ad.make_dual(x, x), x.clone())]:
+            with pytest.raises(TypeError, match="square: `out` cannot be used under autograd"):
+                ops.square(argument, out=out)
 
 
 @pytest.mark.parametrize("reentrant", [False, True])

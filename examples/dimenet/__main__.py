@@ -12,27 +12,28 @@ from .comparison import compare
 from .model import backpropagate, fused, predict, unmodified
 from .molecules import Molecules, generate
 
-MOLECULES, HELD_OUT, LEARNING_RATE = 2000, 32, 1e-3
+BATCHES, HELD_OUT_BATCHES, LEARNING_RATE = 250, 4, 1e-3
 
 
 def report(model: torch.nn.Module, molecules: Molecules, when: str) -> None:
     energies, forces = predict(model.eval(), molecules)
     errors = (energies - molecules.energies).abs().mean(), (forces - molecules.forces).abs().mean()
-    print(f"{when} training, mean held-out error: energy {errors[0]:.3f} eV, force {errors[1]:.3f} eV/Å")
+    print(f"{when} training, mean held-out error: energy {errors[0]:.3f} eV, force {errors[1]:.4f} eV/Å")
 
 
 def train(width: int, blocks: int, batch: int, atoms: int, steps: int) -> None:
-    model, molecules = fused(unmodified(width, blocks)), generate(HELD_OUT + MOLECULES, atoms)
+    model, molecules = fused(unmodified(width, blocks)), generate(BATCHES * batch, atoms)
+    held_out = generate(HELD_OUT_BATCHES * batch, atoms)
     optimizer = torch.optim.Adam(model.parameters())
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, LEARNING_RATE, total_steps=steps)
-    report(model, molecules.take(slice(HELD_OUT)), "Before")
+    report(model, held_out, "Before")
     for _ in (progress := tqdm(range(steps), "training")):
-        *_, loss = backpropagate(model.train(), molecules.take(HELD_OUT + torch.randint(MOLECULES, (batch,))))
+        *_, loss = backpropagate(model.train(), molecules.take(torch.randint(BATCHES * batch, (batch,))))
         torch.nn.utils.clip_grad_norm_(model.parameters(), 10.0)
         optimizer.step()
         schedule.step()
         progress.set_postfix(loss=loss, refresh=False)
-    report(model, molecules.take(slice(HELD_OUT)), "After")
+    report(model, held_out, "After")
 
 
 @click.command(help=__doc__.splitlines()[0], context_settings={"show_default": True})

@@ -11,14 +11,14 @@ DEPTH, STIFFNESS, CLEARANCE, JITTER, TRIES = 1.0, 1.8, 1.8, 0.08, 64
 
 
 class Molecules(NamedTuple):
-    """Each field's first axis runs over the molecules."""
+    """Each field's first axis runs over the molecules. Energies count from that of the bonds at rest."""
 
     numbers: Tensor
     positions: Tensor
     energies: Tensor
     forces: Tensor
 
-    def take(self, index: Tensor | slice) -> "Molecules":
+    def take(self, index: Tensor) -> "Molecules":
         return Molecules(*(field[index] for field in self))
 
 
@@ -30,7 +30,7 @@ def generate(count: int, atoms: int, dtype: torch.dtype = torch.float32) -> Mole
     stretch = (positions[:, i] - positions[:, j]).norm(dim=-1) - radii[:, i] - radii[:, j]
     energies = DEPTH * ((1 - torch.exp(-STIFFNESS * stretch)) ** 2 - 1).sum(-1)
     (gradient,) = torch.autograd.grad(energies.sum(), positions)
-    return Molecules(numbers, positions.detach(), (energies - energies.mean()).detach(), -gradient)
+    return Molecules(numbers, positions.detach(), (energies + DEPTH * (atoms - 1)).detach(), -gradient)
 
 
 def _grow(radii: Tensor) -> Tensor:

@@ -64,7 +64,8 @@ class Jax(Library):
         return not isinstance(array, importlib.import_module("jax.core").Tracer)
 
     def convert(self, value: Any, element: str, like: Tensor) -> Tensor:
-        return self.module.asarray(value, self.module.result_type(self.module.dtype(element)))
+        dtype = importlib.import_module("jax.dtypes").canonicalize_dtype(self.module.dtype(element))
+        return self.module.asarray(value, dtype)
 
     def put(self, whole: Tensor, index: tuple[Tensor, ...], values: Tensor) -> Tensor:
         return whole.at[index].set(values)

@@ -1,7 +1,9 @@
 """The runtime that every generated package carries. It imports nothing else of adjgen.
 
 A call goes from `launcher`, which remembers prepared calls, through `call`, which knows the frameworks'
-arrays, to `plan`, which knows only layouts and addresses, and ends at a `device`.
+arrays, to `plan`, which knows only layouts and addresses, and ends at a `device`. If autograd or a transform
+is following the arrays, it first goes through `pytorch_*`, `jax_*` or `tape`, which share the rules in
+`derivatives`, `tracing` and `folding`.
 """
 
 from .description import (

@@ -36,13 +36,16 @@ class Jax(Framework):
     def follow(
         self, launcher: Launcher, arrays: Sequence[Any], attributes: Sequence[Any], wrt: Any, out: Any
     ) -> Call | None:
-        if out is not None:
-            raise TypeError("`out` cannot be used with JAX arrays, which are immutable")
         declared = zip(launcher.planner.signature.attributes, attributes, strict=True)
-        if not any(map(_needs_primitive, arrays)) and not any(
+        needs_primitive = any(map(_needs_primitive, arrays)) or any(
             isinstance(value, jax.core.Tracer) or (each.kind == "float" and isinstance(value, jax.Array))
             for each, value in declared
+        )
+        if out is not None and (
+            needs_primitive or any(isinstance(each, jax.Array) for each in (*arrays, *out))
         ):
+            raise TypeError("`out` cannot be used with JAX arrays, which are immutable")
+        if not needs_primitive:
             return None
         from .jax_primitives import TRACING
 

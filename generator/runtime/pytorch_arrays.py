@@ -37,9 +37,12 @@ class PyTorch(Framework):
             tensor.is_cpu or (tensor.device, torch.cuda.is_current_stream_capturing()),
             tensor.is_neg(),
             type(tensor),
-            # What decides `_is_followed` and `needs_dispatcher`, in fewer calls.
-            (tensor.requires_grad and _is_grad_enabled()) or forward_ad._current_level >= 0,
-            _python_dispatch._is_in_torch_dispatch_mode or _are_transforms_active() or not tensor.data_ptr(),
+            # What decides `needs_dispatcher` and `_is_followed`, in fewer calls.
+            None
+            if _python_dispatch._is_in_torch_dispatch_mode or _are_transforms_active()
+            else not tensor.data_ptr(),
+            (tensor.requires_grad and _is_grad_enabled())
+            or (forward_ad._current_level >= 0 and _is_followed(tensor)),
         )
 
     def follow(
@@ -124,17 +127,18 @@ def _numbers(launcher: Launcher, attributes: Sequence[Any]) -> list[Any]:
     numbers = list(attributes)
     for position, value in enumerate(attributes):
         if isinstance(value, torch.Tensor):
-            if (value.requires_grad and _is_grad_enabled()) or forward_ad.unpack_dual(
-                value
-            ).tangent is not None:
+            if _is_followed(value):
                 raise no_attribute_gradient(launcher, position)
             numbers[position] = value.item() if value.numel() == 1 else value.tolist()
     return numbers
 
 
 def _is_followed(tensor: Any) -> bool:
-    """Whether autograd may have to record a call on this tensor."""
-    return bool((tensor.requires_grad and _is_grad_enabled()) or forward_ad._current_level >= 0)
+    """Whether autograd must record a call on this tensor. The dispatcher finds the tangents of its own."""
+    if tensor.requires_grad and _is_grad_enabled():
+        return True
+    is_plain = forward_ad._current_level >= 0 and torch._C._has_storage(tensor)
+    return is_plain and forward_ad.unpack_dual(tensor).tangent is not None
 
 
 def needs_dispatcher(tensor: Any) -> bool:
