@@ -394,8 +394,8 @@ def test_mistake(formula, cause):
 
 
 def test_a_cycle_through_other_ops_and_functions_is_located():
-    ops = op("a", "x: float", "y: float", "y = b(x)") + op("b", "x: float", "y: float", "y = twice(x)")
-    assert_reported("functions:\n  twice(x): 2 * ▸a(x)\nops:\n" + ops, "these calls are: a → b → a")
+    ops = op("a", "x: float", "y: float", "y = ▸b(x)") + op("b", "x: float", "y: float", "y = twice(x)")
+    assert_reported("functions:\n  twice(x): 2 * a(x)\nops:\n" + ops, "these calls are: b → a → b")
 
 
 def test_only_a_formula_can_call_an_op():

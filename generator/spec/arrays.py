@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce as fold
 
-from ..errors import SpecError, counted
+from ..errors import LimitError, Location, SpecError, counted
 from ..ir.algebra import add, convert, integer, widest
 from ..ir.binding import load, positions
 from ..ir.linear import Linear
 from ..ir.nodes import BATCH, Constant, Index, Kind, Load, Node, State, in_order
 from ..ir.program import Piece
 from .checks import Demand
-from .expressions import MOST_OPERATIONS, Evaluator
+from .expressions import MOST_OPERATIONS, TOO_MANY_OPERATIONS, Evaluator
 from .scatters import Scatter
 from .statements import Ranges, Statement
 from .unrolling import LONGEST_UNROLLED, NotStaticError
@@ -43,8 +43,12 @@ class Part:
     evaluator: Evaluator
     ranges: Ranges
 
+    @property
+    def location(self) -> Location:
+        return self.evaluator.source.locate(self.statement.node)
+
     def error(self, message: str) -> SpecError:
-        return self.evaluator.source.error(self.statement.node, message)
+        return SpecError(self.location, message)
 
 
 class Array:
@@ -80,7 +84,7 @@ class Array:
         self.cells.axes = tuple(axes)
         self.copies = math.prod(extent.detail for extent in self.cells.unrolled_shape)
         if self.copies > MOST_OPERATIONS:
-            raise self.parts[0].error(f"an op may unroll to at most {MOST_OPERATIONS:,} operations")
+            raise LimitError(self.parts[0].location, TOO_MANY_OPERATIONS)
         self.values: dict[Position, Node | None] = {}
         self.scatter_checks: list[Demand] = []
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ast
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
-from ..errors import counted, suggestion
+from ..errors import FollowOnError, counted, suggestion
 from ..ir.nodes import Constant, Node
 from .functions import FUNCTIONS
 from .generators import read_generator
@@ -23,14 +24,22 @@ def is_function(file: File, name: str) -> bool:
     return name in file.helpers or name in FUNCTIONS or name in REDUCTIONS or name == "where"
 
 
-def check_calls(file: File, source: Source, root: ast.AST) -> None:
-    """Goes by the text alone, so it covers what is never evaluated. `evaluate_call` relies on it."""
-    ranges = [node.iter for node in ast.walk(root) if isinstance(node, ast.comprehension)]
-    for node in ast.walk(root):
-        if isinstance(node, ast.Call) and not file.callee(source, node):
-            is_range = node in ranges and getattr(node.func, "id", "") == "range"
-            if problem := _range_problem(node) if is_range else call_problem(file, node):
-                raise source.error(node, problem)
+def check_calls(file: File, source: Source, root: ast.AST) -> bool:
+    """Whether they are right. It goes by the text alone, so it covers what is never evaluated.
+
+    `evaluate_call` relies on it.
+    """
+    ranges = {node.iter for node in ast.walk(root) if isinstance(node, ast.comprehension)}
+    wrong: list[ast.Call] = []
+    for node in (node for node in ast.walk(root) if isinstance(node, ast.Call)):
+        with file.mistakes.apart(partial(wrong.append, node)):
+            if ast.unparse(node.func) in file.broken_functions:
+                raise FollowOnError
+            if not file.callee(source, node):
+                is_range = node in ranges and getattr(node.func, "id", "") == "range"
+                if problem := _range_problem(node) if is_range else call_problem(file, node):
+                    raise source.error(node, problem)
+    return not wrong
 
 
 def _range_problem(node: ast.Call) -> str | None:

@@ -13,8 +13,10 @@ if TYPE_CHECKING:
 
 def check_signature(signature: Signature, texts: dict[str, Text]) -> None:
     """`texts` holds the declaration of each input and output."""
-    _check_forms(signature, texts)
-    _check_batch(signature, texts)
+    if signature.shared.broken.isdisjoint(texts):
+        for check in (_check_forms, _check_batch):
+            with signature.apart():
+                check(signature, texts)
     _check_generated_names(signature)
 
 
@@ -45,8 +47,10 @@ def _check_batch(signature: Signature, texts: dict[str, Text]) -> None:
             raise texts[array.name].error("no input has batch axes; a single value is `float[]`")
     for each in signature.attributes:
         is_bound = Parameter.size(each.axis_size) in signature.sizes
-        if each.kind == "axis" and not (
-            is_bound and any(array.name in signature.along_axis for array in batched)
+        if (
+            each.kind == "axis"
+            and each.name in signature.keys
+            and not (is_bound and any(array.name in signature.along_axis for array in batched))
         ):
             message = f"`axis({each.axis_size})` needs an input declared `float[..., {each.axis_size}]`"
             raise signature.keys[each.name].error(message)
@@ -60,5 +64,9 @@ def _check_generated_names(signature: Signature) -> None:
         stem = name
         while stem.startswith("d_"):
             stem = stem[2:]
-            if stem in with_gradient:
-                raise signature.keys[name].error(f"`{name}` is the generated name of a gradient of `{stem}`")
+            if stem in with_gradient and name in signature.keys:
+                with signature.apart():
+                    raise signature.keys[name].error(
+                        f"`{name}` is the generated name of a gradient of `{stem}`"
+                    )
+                break

@@ -24,6 +24,7 @@ class Shared:
 
     `arguments` are the axes of its arrays. `kind_errors` wait until every recurrence's kind is known, since
     a wider kind may clear them. `requires` and `demands` are the conditions and checks that calls add.
+    A `broken` name is unknown or has a mistake, so nothing that uses it is evaluated.
     """
 
     arguments: Sequence[tuple[Index, ...]] = ()
@@ -34,6 +35,7 @@ class Shared:
     helper_results: dict[tuple[Helper, tuple[Node, ...]], Node] = field(default_factory=dict)
     op_calls: dict[Hashable, OpCall] = field(default_factory=dict)
     instances: dict[Hashable, Instance] = field(default_factory=dict)
+    broken: set[str] = field(default_factory=set)
     operations: int = 0
     calls: int = 0
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import yaml
 
-from ..errors import Location, SpecError, suggestion
+from ..errors import FollowOnError, Location, Mistakes, SpecError, closest, suggestion
 
 MOST_BYTES = 4_000_000
 # Counted with aliases expanded.
@@ -43,15 +43,27 @@ class Value:
             return []
         raise self.error(f"{what} must hold `name: value` entries, with a space after each colon")
 
-    def fields(self, what: str, known: Collection[str], required: Collection[str]) -> dict[str, Value]:
-        for key, _ in self.items(what):
+    def fields(
+        self, what: str, known: Collection[str], required: Collection[str], mistakes: Mistakes | None = None
+    ) -> dict[str, Value]:
+        """A misspelt key counts as the one that was meant, so that what it holds is not missed."""
+        if mistakes is None:
+            with Mistakes() as own:
+                return self.fields(what, known, required, own)
+        fields = {key.content: value for key, value in self.items(what) if key.content in known}
+        is_whole = True
+        for key, value in self.items(what):
             if key.content not in known:
                 hint = suggestion(key.content, known) or f"; the keys are {', '.join(known)}"
-                raise key.error(f"unknown key `{key.content}` in {what}{hint}")
-        fields = {key.content: value for key, value in self.items(what)}
-        for name in required:
-            if name not in fields:
-                raise self.error(f"{what} needs the key `{name}`")
+                mistakes.note(key.error(f"unknown key `{key.content}` in {what}{hint}"))
+                if (meant := closest(key.content, known)) and meant not in fields:
+                    fields[meant] = value
+                else:
+                    is_whole &= not isinstance(value, Entries) and fields.keys() >= {*required}
+        if not is_whole:
+            raise FollowOnError
+        if missing := [f"`{name}`" for name in required if name not in fields]:
+            raise self.error(f"{what} needs the key{'s' * (len(missing) > 1)} {' and '.join(missing)}")
         return fields
 
 
@@ -91,15 +103,23 @@ class Entries(Value):
     pairs: list[tuple[Text, Value]]
 
 
-def read_document(source: bytes | str, file: str) -> Value:
+class _Loader(yaml.BaseLoader):
+    def check_plain(self) -> bool:
+        """Reads on past a misplaced `@Diff`, which `convert` reports."""
+        return bool(self.peek() == "@" or super().check_plain())
+
+
+def read_document(source: bytes | str, file: str, mistakes: Mistakes | None = None) -> Value:
+    if mistakes is None:
+        with Mistakes() as own:
+            return read_document(source, file, own)
     start = Location(file, 1, 1)
     if len(source) > MOST_BYTES:
         raise SpecError(start, f"a spec may hold at most {MOST_BYTES:,} bytes")
-    text = source.removeprefix("\ufeff") if isinstance(source, str) else _decode(source, file)
-    text = text.replace("\xa0", " ")  # web pages indent with no-break spaces
-    reader = _Reader(file, text)
+    text = plain_text(source, file)
+    reader = _Reader(file, text, mistakes)
     try:
-        loader = yaml.BaseLoader(text)
+        loader = _Loader(text)
         root = loader.get_single_node()
     except yaml.MarkedYAMLError as error:
         raise reader.explain(error, in_flow=loader.flow_level > 0) from None
@@ -113,6 +133,11 @@ def read_document(source: bytes | str, file: str) -> Value:
     if root is None:
         raise SpecError(start, "the spec is empty; it needs the key `ops`")
     return reader.convert(root, depth=0, in_flow=False)
+
+
+def plain_text(source: bytes | str, file: str) -> str:
+    text = source.removeprefix("\ufeff") if isinstance(source, str) else _decode(source, file)
+    return text.replace("\xa0", " ")  # web pages indent with no-break spaces
 
 
 def _decode(source: bytes, file: str) -> str:
@@ -129,8 +154,8 @@ def _end_of(text: str, file: str) -> Location:
 
 
 class _Reader:
-    def __init__(self, file: str, text: str) -> None:
-        self.file = file
+    def __init__(self, file: str, text: str, mistakes: Mistakes) -> None:
+        self.file, self.mistakes = file, mistakes
         self.lines = _LINE_BREAK.split(text)
         self.count = 0
 
@@ -146,8 +171,6 @@ class _Reader:
             message = "YAML does not allow a tab here; use spaces"
         elif location.source_line.startswith("```"):
             message = "this line belongs to Markdown, not to the spec; remove it"
-        elif "'@'" in problem:
-            message = MISPLACED_MARK
         elif "flow" in context or (in_flow and "next token" in context):
             message = f"{problem}; {_QUOTE_IT}"
         elif "mapping values" in problem:
@@ -180,6 +203,10 @@ class _Reader:
         if isinstance(node, yaml.ScalarNode):
             if in_flow and not node.style and node.value.count("(") != node.value.count(")"):
                 raise SpecError(location, f"a comma cut this text short; {_QUOTE_IT}")
+            if not node.style and node.value.startswith("@"):
+                is_mark = node.value.lower().startswith("@diff")
+                message = MISPLACED_MARK if is_mark else "put quotes around text that starts with `@`"
+                self.mistakes.note(SpecError(location, message))
             return self.scalar(node, location)
         assert isinstance(node, yaml.CollectionNode)
         in_flow = bool(node.flow_style)
@@ -189,10 +216,9 @@ class _Reader:
         for key_node, value_node in node.value:
             key = self.convert(key_node, depth + 1, in_flow).text("a key")
             if key.content in pairs:
-                raise key.error(
-                    f"`{key.content}` is repeated; it is on line {pairs[key.content][0].location.line}"
-                )
-            pairs[key.content] = (key, self.convert(value_node, depth + 1, in_flow))
+                line = pairs[key.content][0].location.line
+                self.mistakes.note(key.error(f"`{key.content}` is repeated; it is on line {line}"))
+            pairs.setdefault(key.content, (key, self.convert(value_node, depth + 1, in_flow)))
         merged = pairs.pop("<<")[1].items("`<<`") if "<<" in pairs else []
         return Entries(
             location, list(({key.content: (key, value) for key, value in merged} | pairs).values())

@@ -6,11 +6,12 @@ import ast
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import mpmath
 
-from ..errors import Location, SpecError, counted, suggestion
+from ..errors import FollowOnError, LimitError, Location, SpecError, counted, suggestion
 from ..ir.algebra import checked, convert, in_range, integer, real, select
 from ..ir.binding import positions
 from ..ir.folding import approximate
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from .op_calls import Output
 
 MOST_OPERATIONS = 500_000
+TOO_MANY_OPERATIONS = f"an op may unroll to at most {MOST_OPERATIONS:,} operations"
 BUILT_IN_CONSTANTS: dict[str, Node | Variable] = {
     "pi": real(approximate(lambda: +mpmath.pi)),
     "inf": real(math.inf),
@@ -91,18 +93,25 @@ class Evaluator:
 
     def check(self, root: ast.expr, bound: Collection[str] = ()) -> None:
         """Finds wrong calls and names, even where a constant keeps them from being evaluated."""
-        check_calls(self.file, self.source, root)
+        has_right_calls = check_calls(self.file, self.source, root)
         self.check_names(root, bound)
+        if not has_right_calls:
+            raise FollowOnError
 
     def check_names(self, root: ast.expr, bound: Collection[str]) -> None:
-        for name in names_in(root):
-            if name.id not in bound:
-                self.lookup(name)
+        """An unknown name is reported at its first use in an op."""
+        broken, names = self.shared.broken, [name for name in names_in(root) if name.id not in bound]
+        for name in names:
+            if name.id not in broken:
+                with self.file.mistakes.apart(partial(broken.add, name.id)):
+                    self.lookup(name)
+        if any(name.id in broken for name in names):
+            raise FollowOnError
 
     def count(self, node: ast.expr) -> None:
         self.shared.operations += 1
         if self.shared.operations > MOST_OPERATIONS:
-            raise self.error(node, f"an op may unroll to at most {MOST_OPERATIONS:,} operations")
+            raise LimitError(self.caller.location or self.source.locate(node), TOO_MANY_OPERATIONS)
 
     def evaluate(self, node: ast.expr) -> Node:
         self.count(node)
@@ -187,6 +196,8 @@ class Evaluator:
 
     def lookup(self, node: ast.Name) -> Node | Variable:
         if node.id not in self.values:
+            if node.id in self.file.broken_constants:
+                raise FollowOnError
             hint = (
                 f"; call it as `{node.id}(...)`"
                 if is_function(self.file, node.id) or node.id in self.file.ops
@@ -223,9 +234,7 @@ class Evaluator:
                     node, f"`{ast.unparse(base)}` is a single value and takes no subscript"
                 )
             return variable
-        if not 0 <= len(variable.shape) - len(subscripts) <= len(self.trailing) * self.takes_arrays:
-            needed = counted(len(variable.shape), "subscript")
-            raise self.source.error(node, f"`{variable.name}` takes {needed} but has {len(subscripts)}")
+        self.check_subscripts(node, variable, len(subscripts), len(self.trailing) * self.takes_arrays)
         values = [self.at(()).integer(subscript, "a subscript") for subscript in subscripts]
         inside = [in_range(value, extent) for value, extent in zip(values, variable.shape, strict=False)]
         values += aligned(variable.shape[len(values) :], self.trailing)
@@ -233,6 +242,12 @@ class Evaluator:
         for subscript, condition in zip(subscripts, inside, strict=True):
             value = checked(value, condition, self.subscript_fault(variable.name, subscript))
         return value
+
+    def check_subscripts(self, node: ast.expr, variable: Variable, count: int, spare: int) -> None:
+        """Up to `spare` may be left out."""
+        if not 0 <= len(variable.shape) - count <= spare:
+            needed = counted(len(variable.shape), "subscript")
+            raise self.source.error(node, f"`{variable.name}` takes {needed} but has {count}")
 
     def subscript_fault(self, array: str, subscript: ast.expr) -> tuple[Fault, Location]:
         message = f"the subscript `{ast.unparse(subscript)}` is out of range for `{array}`"

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import ast
 from collections import ChainMap, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
-from ..errors import suggestion
+from ..errors import FollowOnError, Mistakes, suggestion
 from ..ir.binding import positions
 from ..ir.nodes import Constant, Node
 from ..locations import LIBRARY
@@ -23,7 +23,7 @@ from .helpers import read_helpers
 from .op_calls import OpCall, match_arguments
 from .signature import Signature
 from .statements import Statement, read_statements
-from .syntax import Source
+from .syntax import Source, assigned_by
 from .unrolling import NotStaticError
 from .variables import Cells, Variable
 from .views import view_fields
@@ -32,18 +32,37 @@ _OP_KEYS = ("doc", "inputs", "attrs", "sizes", "requires", "outputs", "formula",
 
 
 class Definition:
-    """An op as written. Each part is read when it is first needed, so ops may come in any order."""
+    """An op as written. Each part is read when it is first needed, so ops may come in any order.
+
+    Reading `statements` finds its `callees`, the statements with a `miscalled` function or op, and the names
+    whose statements are `unreadable`.
+    """
 
     def __init__(self, file: File, name: str, key: Text, value: Value) -> None:
         self.file, self.name, self.key, self.value = file, name, key, value
+        self.callees: list[Definition] = []
+        self.miscalled: set[ast.stmt] = set()
+        self.unreadable: set[str] = set()
+        self.has_failed = False
+
+    def fail(self) -> None:
+        self.has_failed = True
 
     @cached_property
     def fields(self) -> dict[str, Value]:
-        return self.value.fields(f"the op `{self.name}`", _OP_KEYS, required=["inputs", "outputs", "formula"])
+        return self.value.fields(
+            f"the op `{self.name}`", _OP_KEYS, ["inputs", "outputs", "formula"], self.file.mistakes
+        )
 
     @cached_property
     def signature(self) -> Signature:
         return Signature(self.file, self.fields)
+
+    @property
+    def sound_signature(self) -> Signature:
+        if not self.signature.is_sound:
+            raise FollowOnError
+        return self.signature
 
     @cached_property
     def formula(self) -> Source:
@@ -58,43 +77,65 @@ class Definition:
 
     @cached_property
     def statements(self) -> list[Statement]:
-        statements = []
-        for node in self.formula.statements():
-            statements += read_statements(self.file, self.formula, node)
-            check_calls(self.file, self.formula, node)
-            self.file.check_op_calls(self.formula, node)
+        file, source, statements = self.file, self.formula, []
+        for node in source.statements_apart(file.mistakes, self.unreadable):
+            if not check_calls(file, source, node):
+                self.miscalled.add(node)
+            with file.mistakes.apart(partial(self.miscalled.add, node)):
+                self.callees += file.check_op_calls(source, node)
+            with file.mistakes.apart(partial(self.unreadable.update, assigned_by(node) or {""})):
+                statements += read_statements(file, source, node)
         return statements
 
     def called(self, evaluator: Evaluator, node: ast.Call) -> OpCall:
+        if self.has_failed:
+            raise FollowOnError
         return OpCall(self, evaluator, node)
 
 
 class File:
     def __init__(self, source: bytes | str, name: str, library: Library) -> None:
-        self.library = library
-        document = read_document(source, name)
-        self.fields = document.fields("a spec", ("doc", "constants", "functions", "ops"), required=["ops"])
-        ops = _by_name(self._entries("ops"), "an op")
-        if not ops:
+        self.library, self.mistakes = library, library.mistakes
+        document = read_document(source, name, self.mistakes)
+        self.fields = document.fields(
+            "a spec", ("doc", "constants", "functions", "ops"), ["ops"], self.mistakes
+        )
+        if not self._entries("ops"):
             raise self.fields["ops"].error("`ops` holds no op")
+        self.broken_functions: set[str] = set()
+        self.broken_constants: set[str] = set()
+        ops = self._by_name("ops", "an op")
         self.ops = {name: Definition(self, name, *entry) for name, entry in ops.items()}
-        self.helpers = read_helpers(self._entries("functions"))
+        self.helpers = read_helpers(self._entries("functions"), self.mistakes, self.broken_functions)
         self.constants: dict[str, Node | Variable] = {}
 
     def _entries(self, section: str) -> list[tuple[Text, Value]]:
         return self.fields[section].items(f"`{section}`") if section in self.fields else []
 
+    def _by_name(self, section: str, what: str) -> dict[str, tuple[Text, Value]]:
+        named: dict[str, tuple[Text, Value]] = {}
+        for key, value in self._entries(section):
+            name = key.content
+            with self.mistakes.apart():
+                name = key.name(what)
+            first, _ = named.setdefault(name, (key, value))
+            if first is not key:
+                self.mistakes.note(key.error(f"to Python, this is the same name as `{first.content}`"))
+        return named
+
     def prepare(self) -> None:
         """Reads the constants and checks the functions, which may lead to other files and back to this."""
-        for helper in self.helpers.values():
-            check_calls(self, helper.source, helper.body)
-        for name, (key, value) in _by_name(self._entries("constants"), "a constant").items():
-            with limits_at(key):
+        for name, helper in self.helpers.items():
+            if not check_calls(self, helper.source, helper.body):
+                self.broken_functions.add(name)
+        for name, (key, value) in self._by_name("constants", "a constant").items():
+            with self.mistakes.apart(partial(self.broken_constants.add, name)), limits_at(key):
                 shape, entries = self._constant_entries(value, Shared())
-            self.constants[name] = Cells.of(name, shape, entries) if shape else entries[0]
-        for helper in self.helpers.values():
-            self.evaluator(Shared(), helper.source).check_names(helper.body, helper.parameters)
-            self.check_op_calls(helper.source, helper.body)
+                self.constants[name] = Cells.of(name, shape, entries) if shape else entries[0]
+        for name, helper in self.helpers.items():
+            with self.mistakes.apart(partial(self.broken_functions.add, name)):
+                self.evaluator(Shared(), helper.source).check(helper.body, helper.parameters)
+                self.check_op_calls(helper.source, helper.body)
 
     def evaluator(self, shared: Shared, source: Source) -> Evaluator:
         """One that sees only the constants."""
@@ -131,11 +172,14 @@ class File:
     def calls_an_op(self, source: Source, root: ast.AST) -> bool:
         return any(self.callee(source, node) for node in ast.walk(root))
 
-    def check_op_calls(self, source: Source, root: ast.AST) -> None:
-        """Goes by the text alone, so it covers what is never evaluated."""
+    def check_op_calls(self, source: Source, root: ast.AST) -> list[Definition]:
+        """Returns the ops. It goes by the text alone, so it covers what is never evaluated."""
+        callees = []
         for node in ast.walk(root):
             if isinstance(node, ast.Call) and (callee := self.callee(source, node)):
-                match_arguments(callee.signature, source, node)
+                match_arguments(callee.sound_signature, source, node)
+                callees.append(callee)
+        return callees
 
     def _in_library(self, source: Source, node: ast.Call, name: str) -> Definition | None:
         """A folder stands for all its files, as in `adjgen.ops`."""
@@ -153,7 +197,8 @@ class File:
 class Library:
     """The specs of `adjgen.ops`, as far as they have been `opened` for the spec being built."""
 
-    def __init__(self) -> None:
+    def __init__(self, mistakes: Mistakes) -> None:
+        self.mistakes = mistakes
         self.opened: dict[Path, File] = {}
 
     @cached_property
@@ -171,15 +216,6 @@ class Library:
             self.opened[path] = File(path.read_bytes(), str(path), self)
             self.opened[path].prepare()
         return self.opened[path]
-
-
-def _by_name(entries: Sequence[tuple[Text, Value]], what: str) -> dict[str, tuple[Text, Value]]:
-    named: dict[str, tuple[Text, Value]] = {}
-    for key, value in entries:
-        first, _ = named.setdefault(key.name(what), (key, value))
-        if first is not key:
-            raise key.error(f"to Python, this is the same name as `{first.content}`")
-    return named
 
 
 @contextmanager

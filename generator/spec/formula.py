@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from ..ir.nodes import BATCH, Argument, Constant, Node, State, states_below
+from ..ir.nodes import BATCH, Argument, Node, State, states_below
 from ..ir.program import Check, Quoted, Result
 from .arrays import Array, Guess, Part, Recurrent, WrongGuessError
 from .checks import Demand, collect_checks, unmarked
@@ -25,11 +25,18 @@ class Reading(NamedTuple):
     requires: dict[Node, Quoted]
 
 
-def read_formula(evaluator: Evaluator, inputs: Sequence[Argument], outputs: Sequence[Argument]) -> Reading:
+def read_formula(
+    evaluator: Evaluator,
+    statements: Sequence[Statement],
+    inputs: Sequence[Argument],
+    outputs: Sequence[Argument],
+) -> Reading:
     shared = evaluator.shared
     shared.arguments = [array.indices for array in (*inputs, *outputs)]
     formula = settled(
-        evaluator, {array.name: tuple(i.extent for i in array.indices if i is not BATCH) for array in outputs}
+        evaluator,
+        statements,
+        {array.name: tuple(i.extent for i in array.indices if i is not BATCH) for array in outputs},
     )
     if shared.kind_errors:
         raise shared.kind_errors[0]
@@ -57,13 +64,13 @@ def read_formula(evaluator: Evaluator, inputs: Sequence[Argument], outputs: Sequ
     return Reading(tuple(results), checks, names, shared.requires)
 
 
-def settled(evaluator: Evaluator, outputs: Mapping[str, Shape]) -> Formula:
+def settled(evaluator: Evaluator, statements: Sequence[Statement], outputs: Mapping[str, Shape]) -> Formula:
     """A temporary's recurrence starts as bool, and widens until its steps have the kind that it assumed."""
     guesses = {name: Guess("real") for name in outputs}
     while True:
         discard = evaluator.shared.attempt()
         try:
-            formula = Formula(evaluator, outputs, guesses)
+            formula = Formula(evaluator, statements, outputs, guesses)
             formula.evaluate()
             return formula
         except WrongGuessError:
@@ -71,16 +78,20 @@ def settled(evaluator: Evaluator, outputs: Mapping[str, Shape]) -> Formula:
 
 
 class Formula:
-    def __init__(self, evaluator: Evaluator, outputs: Mapping[str, Shape], guesses: dict[str, Guess]) -> None:
-        self.evaluator, self.source, self.guesses = evaluator, evaluator.source, guesses
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        statements: Sequence[Statement],
+        outputs: Mapping[str, Shape],
+        guesses: dict[str, Guess],
+    ) -> None:
+        self.evaluator, self.guesses = evaluator, guesses
         self.declared = outputs
         self.statements: dict[str, list[Statement]] = {}
         self.arrays: dict[str, Array | None] = {}
-        for statement in evaluator.caller.chain[-1].statements:
-            self._add(statement)
-        for name in self.declared:
-            if name not in self.statements:
-                raise self.source.text.error(f"the formula never defines the output `{name}`")
+        for statement in statements:
+            # An array is complete, and takes its place in the order, at its last statement.
+            self.statements[statement.name] = [*self.statements.pop(statement.name, []), statement]
         self.order = {name: number for number, name in enumerate(self.statements)}
 
     @property
@@ -90,23 +101,6 @@ class Formula:
     @property
     def states(self) -> list[State]:
         return [state for name in self.statements for state in self.array(name).states.values()]
-
-    def _add(self, statement: Statement) -> None:
-        name, constants = statement.name, self.evaluator.file.constants
-        given = self.evaluator.values.get(name)
-        if given is not None and name not in constants and not isinstance(given, Constant | AxisName):
-            raise self.source.error(
-                statement.node, f"`{name}` is an input, attr or size, and cannot be assigned"
-            )
-        earlier = self.statements.pop(name, [])
-        if earlier and not (statement.adds and earlier[0].adds):
-            line = self.source.locate(earlier[0].node).line
-            message = (
-                f"`{name}` is already defined on line {line}; use a new name, or `+=` in every statement"
-            )
-            raise self.source.error(statement.node, message)
-        # An array is complete, and takes its place in the order, at its last statement.
-        self.statements[name] = [*earlier, statement]
 
     def evaluate(self) -> None:
         arrays = [self.array(name) for name in self.statements]

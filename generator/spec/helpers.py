@@ -4,7 +4,9 @@ import ast
 import graphlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
+from ..errors import Mistakes
 from .document import Text, Value
 from .syntax import Source
 
@@ -16,14 +18,17 @@ class Helper:
     body: ast.expr
 
 
-def read_helpers(entries: Sequence[tuple[Text, Value]]) -> dict[str, Helper]:
+def read_helpers(
+    entries: Sequence[tuple[Text, Value]], mistakes: Mistakes, broken: set[str]
+) -> dict[str, Helper]:
+    """Each comes after those that it calls. The names of those with a mistake are added to `broken`."""
     helpers: dict[str, Helper] = {}
     for key, value in entries:
-        name, helper = _read_helper(key, value.text("a function's body"))
-        if helpers.setdefault(name, helper) is not helper:
-            raise key.error(f"the function `{name}` is defined twice")
-    _refuse_recursion(helpers)
-    return helpers
+        with mistakes.apart(partial(broken.add, key.content.partition("(")[0].strip())):
+            name, helper = _read_helper(key, value.text("a function's body"))
+            if helpers.setdefault(name, helper) is not helper:
+                raise key.error(f"the function `{name}` is defined twice")
+    return {name: helpers[name] for name in _callees_first(helpers, mistakes, broken) if name in helpers}
 
 
 def _read_helper(key: Text, body: Text) -> tuple[str, Helper]:
@@ -36,7 +41,7 @@ def _read_helper(key: Text, body: Text) -> tuple[str, Helper]:
     raise key.error("a function is declared as `name(a, b): expression`, with distinct parameters")
 
 
-def _refuse_recursion(helpers: Mapping[str, Helper]) -> None:
+def _callees_first(helpers: Mapping[str, Helper], mistakes: Mistakes, broken: set[str]) -> list[str]:
     calls = {
         name: {
             node.func.id: node
@@ -48,10 +53,12 @@ def _refuse_recursion(helpers: Mapping[str, Helper]) -> None:
         }
         for name, helper in helpers.items()
     }
-    try:
-        graphlib.TopologicalSorter(calls).prepare()
-    except graphlib.CycleError as error:
-        called, caller = error.args[1][:2]
-        through = "" if called == caller else f" through `{called}`"
-        message = f"`{caller}` calls itself{through}; functions cannot be recursive"
-        raise helpers[caller].source.error(calls[caller][called], message) from None
+    while True:
+        try:
+            return list(graphlib.TopologicalSorter(calls).static_order())
+        except graphlib.CycleError as error:
+            called, caller = error.args[1][:2]
+            through = "" if called == caller else f" through `{called}`"
+            message = f"`{caller}` calls itself{through}; functions cannot be recursive"
+            mistakes.note(helpers[caller].source.error(calls[caller].pop(called), message))
+            broken.add(caller)

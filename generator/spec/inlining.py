@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import TYPE_CHECKING
 
+from ..errors import LimitError, Location
 from ..ir.algebra import call as apply
 from ..ir.algebra import checked, constant, convert, in_range, integer, widest
 from ..ir.binding import exists
@@ -31,7 +32,6 @@ from .unrolling import NotStaticError
 from .variables import Variable, repeated_at
 
 if TYPE_CHECKING:
-    from ..errors import Location
     from .op_calls import OpCall
 
 DEEPEST_CALLS = 100
@@ -75,10 +75,10 @@ def inline(call: OpCall, batch: Sequence[Node]) -> Instance:
     key = (call.callee, indices, sizes, *settings.values(), elements)
     shared = outside.shared
     if key not in shared.instances:
+        location = outside.caller.location or outside.source.locate(call.node)
         shared.calls += 1
         if shared.calls > MOST_CALLS:
-            raise call.error(f"an op may unroll to at most {MOST_CALLS:,} calls of other ops")
-        location = outside.caller.location or outside.source.locate(call.node)
+            raise LimitError(location, f"an op may unroll to at most {MOST_CALLS:,} calls of other ops")
         copies = outside.copies if _is_unrolled(call, batch) else outside.caller.copies
         inside = Evaluator(
             shared,
@@ -88,7 +88,8 @@ def inline(call: OpCall, batch: Sequence[Node]) -> Instance:
             Caller(chain, indices, call.name, location, copies),
             copies=copies,
         )
-        formula = settled(inside, {array.name: call.sizes(array.name) for array in signature.outputs})
+        shapes = {array.name: call.sizes(array.name) for array in signature.outputs}
+        formula = settled(inside, call.callee.statements, shapes)
         outputs = {array.name: formula.array(array.name).cells for array in signature.outputs}
         shared.instances[key] = Instance(outputs, _conditions(call, formula, indices, location))
     return shared.instances[key]

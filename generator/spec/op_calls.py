@@ -64,7 +64,7 @@ class OpCall:
 
     def __init__(self, callee: Definition, evaluator: Evaluator, node: ast.Call) -> None:
         self.callee, self.evaluator, self.node = callee, evaluator.at(()), node
-        self.name, self.signature = ast.unparse(node.func), callee.signature
+        self.name, self.signature = ast.unparse(node.func), callee.sound_signature
         self.written = match_arguments(self.signature, evaluator.source, node)
         self.given = {name: each for name, each in self.written.items() if not _is_none(each)}
         self.inputs = [array for array in self.signature.inputs if array.name in self.given]

@@ -5,9 +5,11 @@ from __future__ import annotations
 import ast
 import re
 from collections import ChainMap
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Literal
+from functools import partial
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 from ..errors import suggestion
 from ..ir.algebra import convert, widest
@@ -29,6 +31,9 @@ from .variables import LARGEST_SIZE, AxisName, Cells, Choice, Input, Variable
 
 if TYPE_CHECKING:
     from .files import File
+
+Written = TypeVar("Written")
+Read = TypeVar("Read")
 
 _KINDS: dict[str, Kind] = {"float": "real", "int": "int", "bool": "bool"}
 _TRUTHS = {"true": "True", "false": "False"}
@@ -70,37 +75,30 @@ class Signature:
         self.requires: tuple[Quoted, ...] = ()
 
         inputs, attributes, sizes, outputs = (
-            {
-                self._claim(key, section): value.text(f"`{key.content}`")
-                for key, value in fields[section].items(f"`{section}`")
-            }
-            if section in fields
-            else {}
-            for section in ("inputs", "attrs", "sizes", "outputs")
+            self._section(fields, section) for section in ("inputs", "attrs", "sizes", "outputs")
         )
-        if not outputs:
+        if not fields["outputs"].items("`outputs`"):
             raise fields["outputs"].error("an op needs at least one output")
-        arrays = {name: read_declaration(text) for name, text in inputs.items()}
-        for each in arrays.values():
-            self._bind_sizes(each)
-        declared = []
-        for name, text in attributes.items():
-            declared.append(attribute := self._attribute(name, split_default(text)[0]))
-            values = [self.fixed.get(parameter, parameter) for parameter in attribute.parameters]
-            self.own[name] = attribute_value(attribute, values, self.own)
-        for name, text in sizes.items():
-            self.own[name] = size = self._size(Source(text), Source(text).expression())
-            self.shared.names.setdefault(size, name)
+        arrays = self._each(inputs, lambda _, text: self._bind_sizes(read_declaration(text)))
+        # A declaration that cannot be read may have been the one to bind a size.
+        unread = " ".join(inputs[name].content for name in inputs.keys() - arrays.keys())
+        self.shared.broken |= {*re.findall(r"\w+", unread)} - {*self.values, *self.keys}
+        declared = self._each(attributes, self._declare_attribute)
+        self._each(sizes, self._declare_size)
         self.attributes = tuple(
-            self._with_default(each, attributes[each.name], declared) for each in declared
+            self._each(
+                declared, lambda name, each: self._with_default(each, attributes[name], [*declared.values()])
+            ).values()
         )
         if "requires" in fields:
             self._conditions(
                 fields["requires"], {f"{name}.ndim": Parameter.size(rank_size(name)) for name in inputs}
             )
-        self.inputs = tuple(self._array(name, each, is_input=True) for name, each in arrays.items())
+        self.inputs = tuple(self._each(arrays, partial(self._array, is_input=True)).values())
         self.outputs = tuple(
-            self._array(name, read_declaration(text), is_input=False) for name, text in outputs.items()
+            self._each(
+                outputs, lambda name, text: self._array(name, read_declaration(text), is_input=False)
+            ).values()
         )
         for array in self.inputs:
             self.own[array.name] = Input(
@@ -108,6 +106,38 @@ class Signature:
             )
         self.along_axis = self._along_axis()
         check_signature(self, {**inputs, **outputs})
+        self.is_sound = not self.shared.broken
+
+    def apart(self, name: str = "") -> AbstractContextManager[None]:
+        """For one declaration, whose name is broken if it has a mistake."""
+        return self.file.mistakes.apart(partial(self.shared.broken.add, name))
+
+    def _each(self, entries: Mapping[str, Written], read: Callable[[str, Written], Read]) -> dict[str, Read]:
+        results = {}
+        for name, entry in entries.items():
+            with self.apart(name):
+                results[name] = read(name, entry)
+        return results
+
+    def _section(self, fields: dict[str, Value], section: str) -> dict[str, Text]:
+        texts = {}
+        for key, value in fields[section].items(f"`{section}`") if section in fields else ():
+            name = key.content
+            with self.apart(name):
+                name = self._claim(key, section)
+            with self.apart(name):
+                texts[name] = value.text(f"`{key.content}`")
+        return texts
+
+    def _declare_attribute(self, name: str, text: Text) -> Attribute:
+        attribute = self._attribute(name, split_default(text)[0])
+        values = [self.fixed.get(parameter, parameter) for parameter in attribute.parameters]
+        self.own[name] = attribute_value(attribute, values, self.own)
+        return attribute
+
+    def _declare_size(self, name: str, text: Text) -> None:
+        self.own[name] = size = self._size(Source(text), Source(text).expression())
+        self.shared.names.setdefault(size, name)
 
     def _claim(self, key: Text, section: str) -> str:
         name = key.name(f"one of an op's {section}")
@@ -146,14 +176,16 @@ class Signature:
                 self.requires += (Quoted(text, negation(check.failure)),)
         return without_checks(size)
 
-    def _bind_sizes(self, declaration: Declaration) -> None:
+    def _bind_sizes(self, declaration: Declaration) -> Declaration:
+        known = (self.keys, self.file.constants, self.file.broken_constants)
         for axis, _ in declaration.axes:
-            if isinstance(axis, ast.Name) and not (axis.id in self.keys or axis.id in self.file.constants):
+            if isinstance(axis, ast.Name) and not any(axis.id in names for names in known):
                 if axis.id.startswith("_"):
                     raise declaration.source.error(axis, f"`{axis.id}` cannot start with an underscore")
                 if axis.id not in self.own:
                     self.sizes.append(size := Parameter.size(axis.id))
                     self.own[axis.id] = self.fixed.get(size, size)
+        return declaration
 
     def _array(self, name: str, declaration: Declaration, *, is_input: bool) -> Argument:
         text, source, mark, default = (
@@ -282,10 +314,11 @@ class Signature:
     def _conditions(self, value: Value, ranks: dict[str, Node | Variable]) -> None:
         self.values.maps.append(ranks)
         for each in value.values if isinstance(value, Items) else [value]:
-            if (text := each.text("a condition")).content:
-                node = Source(text).expression()
-                self.requires += (Quoted(text.content, convert(self._evaluate(text, node), "bool")),)
-                self._note_listed(text, node)
+            with self.apart():
+                if (text := each.text("a condition")).content:
+                    node = Source(text).expression()
+                    self.requires += (Quoted(text.content, convert(self._evaluate(text, node), "bool")),)
+                    self._note_listed(text, node)
         self.values.maps.pop()
 
     def _note_listed(self, text: Text, node: ast.expr) -> None:

@@ -51,7 +51,7 @@ def read_statements(file: File, source: Source, node: ast.stmt) -> list[Statemen
     """`q, r = op(a)` makes one statement per output."""
     match node:
         case ast.Assign([ast.Tuple(targets)], ast.Call() as value) if callee := file.callee(source, value):
-            names = [array.name for array in callee.signature.outputs]
+            names = [array.name for array in callee.sound_signature.outputs]
             if len(names) != len(targets):
                 outputs = f"{counted(len(names), 'output')}: {', '.join(names)}"
                 raise source.error(node, f"`{ast.unparse(value.func)}` has {outputs}")

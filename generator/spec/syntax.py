@@ -2,14 +2,18 @@
 
 import ast
 import re
+import unicodedata
 import warnings
 from fractions import Fraction
+from functools import partial
+from itertools import pairwise
 
-from ..errors import Location, SpecError
+from ..errors import Location, Mistakes, SpecError
 from .document import Text
 
 DEEPEST_EXPRESSION = 1000
 _LONGEST_EXPONENT = 4
+_TARGET = re.compile(r"\w[\w, ]*(\[[^=]*\] *)?[-+*/]?=(?!=)")
 Located = ast.expr | ast.stmt | ast.keyword
 
 
@@ -22,12 +26,32 @@ class Source:
         self.parsed = [line.replace("^", "**").encode(errors="replace") for line in self.written]
 
     def statements(self) -> list[ast.stmt]:
+        return self._parse(0, len(self.written))
+
+    def statements_apart(self, mistakes: Mistakes, broken: set[str]) -> list[ast.stmt]:
+        """Those that can be parsed. The names that the others define are added to `broken`."""
+        try:
+            return self.statements()
+        except SpecError:
+            starts = [number for number, line in enumerate(self.written) if _TARGET.match(line) or not number]
+            statements: list[ast.stmt] = []
+            failed: list[str] = []
+            for start, end in pairwise([*starts, len(self.written)]):
+                with mistakes.apart(partial(failed.append, "\n".join(self.written[start:end]))):
+                    statements += self._parse(start, end)
+            if not failed:
+                raise
+            for line in unicodedata.normalize("NFKC", "\n".join(failed)).splitlines():
+                broken.update(re.findall(r"\w+", re.split(r"[\[=]", line)[0]))
+            return statements
+
+    def _parse(self, start: int, end: int) -> list[ast.stmt]:
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                tree = ast.parse("\n".join(self.written).replace("^", "**"))
+                tree = ast.parse("\n".join(self.written[start:end]).replace("^", "**"))
         except SyntaxError as error:
-            location = self._locate((error.lineno or 1) - 1, (error.offset or 1) - 1)
+            location = self._locate(start + (error.lineno or 1) - 1, (error.offset or 1) - 1)
             raise SpecError(location, f"syntax error: {error.msg}") from None
         except (RecursionError, MemoryError):
             raise self._too_deep() from None
@@ -37,7 +61,7 @@ class Source:
         for _ in range(DEEPEST_EXPRESSION):
             level = [child for node in level for child in ast.iter_child_nodes(node)]
             if not level:
-                return tree.body
+                return (ast.increment_lineno(tree, start) if start else tree).body
         raise self._too_deep()
 
     def _too_deep(self) -> SpecError:
@@ -106,6 +130,12 @@ def names_in(node: ast.AST) -> list[ast.Name]:
         skipped = node.func if isinstance(node, ast.Call) else None
         pending += [(child, bound) for child in ast.iter_child_nodes(node) if child is not skipped][::-1]
     return found
+
+
+def assigned_by(statement: ast.stmt) -> set[str]:
+    targets = (node for node in ast.walk(statement) if isinstance(node, ast.Name | ast.Subscript))
+    bases = (subscripted(node)[0] for node in targets if isinstance(node.ctx, ast.Store))
+    return {base.id for base in bases if isinstance(base, ast.Name)}
 
 
 def bound_by(generator: ast.GeneratorExp) -> frozenset[str]:
