@@ -137,7 +137,7 @@ WRONG_CALLS = [
     ("series", (np.ones(4), 0, 1), "`N in (2, 3) and degree in [1, 2]` is required, but"),
     ("padded", (X[None],), "`x.ndim <= 2` is required, but x.ndim = 3"),
     ("padded", (X, 3), "`padding[0] <= 2` is required, but padding = (3, 3)"),
-    ("padded", (X, torch.tensor(True)), "but is tensor(True)"),
+    ("padded", (X, torch.tensor(True)), "but is True"),
     ("padded", (X, "three"), "must be an int or 2 ints or 'one' or 'two', but is 'three'"),
 ]
 
