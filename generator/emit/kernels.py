@@ -60,7 +60,7 @@ class ScheduleText:
 def print_schedule(op: Op, program: Program, schedule: Schedule) -> ScheduleText:
     members = Members(op, program, schedule)
     kernels = [_KernelPrinter(members, kernel).lines() for kernel in schedule.kernels]
-    label = schedule.kind + f", if {python_value(schedule.applies)}" * bool(schedule.settings)
+    label = schedule.kind + f", if {python_value(schedule.applies)}" * (schedule.applies is not TRUE)
     return ScheduleText(
         label, register_parts(schedule), members.tables, members.parameters, members.fields, kernels
     )

@@ -91,6 +91,8 @@ class Planner:
 
         schedules = {each.kind: each for each in self.description.schedules if evaluate(each.applies, values)}
         columns = "columns" in schedules and ordering.has_columns()
+        if "direct" in schedules and not columns:
+            schedules = {"rows": schedules["direct"]}
         schedule = schedules["columns" if columns else "rows"]
         arguments = [
             _argument(binding.arrays[each.like], layout, ordering, columns, is_result=each in results)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import reduce as fold
 from itertools import product
 
-from ..ir.algebra import call, constant, integer, less_equal, real, select, subtract
+from ..ir.algebra import call, constant, integer, less_equal, multiply, real, select, subtract
 from ..ir.binding import load, rebuild, rewrite, substitute
 from ..ir.inequalities import alternatives, is_comparison
 from ..ir.linear import Linear
@@ -113,12 +113,22 @@ def _tests(nest: Nest, layout: Callable[[Array], Layout]) -> list[Node]:
     return [node for node in walk(conditions, lambda node: node.kind == "bool") if is_comparison(node)]
 
 
+def _slope(value: Linear, index: Index) -> tuple[int, Node] | None:
+    """If it is linear in the index: by what number, and by what attr or else 1, that is multiplied."""
+    if (coefficient := value.coefficient(index)) is not None:
+        return coefficient, integer(1)
+    term, *others = (term for term in value.terms if index in term.free)
+    scales = [each for each in term.operands if isinstance(each, Parameter) and not each.is_size]
+    is_scaled = not others and is_call(term, "multiply") and index in term.operands and scales
+    return (int(value.terms[term]), scales[0]) if is_scaled else None
+
+
 def _is_predictable(test: Node, lane: Index, enclosing: Collection[Index]) -> bool:
     if not test.free or any(node.kind == "real" or isinstance(node, Load) for node in walk([test])):
         return False
     gap = Linear.of(subtract(*test.operands))
     inner = test.free.difference(enclosing)
-    is_linear = all(gap.coefficient(index) is not None for index in inner)
+    is_linear = all(_slope(gap, index) for index in inner)
     return is_linear and len(inner) <= _MOST_INNER_INDICES and not any(index.is_ragged for index in test.free)
 
 
@@ -156,8 +166,10 @@ def _stretch(
         left, right = (typical[operand].detail for operand in test.operands)
         for bound in options[-1 if left > right else 0]:
             for corner in _at_corners(bound.node(), in_order(test.free.difference(enclosing) - {lane})):
-                slope, rest = corner.coefficient(lane) or 0, corner.without(lane).node()
-                steps = call("floor_divide", rest, integer(abs(slope) or 1))
+                slope, scale = _slope(corner, lane) or (0, integer(1))
+                rest = substitute(corner.node(), {lane: integer(0)})
+                steps = call("floor_divide", rest, multiply(integer(abs(slope) or 1), scale))
+                conditions.append(less_equal(integer(1), scale))
                 if slope > 0:
                     begins.append(call("negate", steps))
                 elif slope < 0:

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from ..ir.algebra import equal, select
-from ..ir.logic import all_of, negation
+from ..ir.logic import TRUE, all_of, negation
 from ..ir.nodes import Array, Combine, Index, Node
 from .liveness import Liveness
 from .places import Place
@@ -16,7 +16,7 @@ from .specialising import Settings
 from .storage import Buffer
 
 Mode = Literal["lanes", "serial", "reversed", "strips", "reversed_strips", "flush", "reversed_flush"]
-ScheduleKind = Literal["rows", "split", "chunks", "columns", "stripes"]
+ScheduleKind = Literal["rows", "split", "chunks", "direct", "columns", "stripes"]
 
 
 class Accumulator(Node):
@@ -209,13 +209,15 @@ class Schedule:
     kernels: list[Kernel]
     buffers: dict[Array, Buffer]  # by bundle
     liveness: dict[Array, Liveness]
+    condition: Node = TRUE
 
     @property
     def applies(self) -> Node:
-        return all_of(
+        switches = (
             equal(attribute, value) if attribute.choices else select(value, attribute, negation(attribute))
             for attribute, value in self.settings.items()
         )
+        return all_of([self.condition, *switches])
 
 
 def all_instructions(body: Sequence[Instruction]) -> Iterator[Instruction]:

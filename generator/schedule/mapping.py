@@ -25,8 +25,9 @@ class Mapping:
     layout: Callable[[Array], Layout]
     arguments: Sequence[tuple[Index, ...]]
     is_ordered: Callable[[Array], bool]  # whether a temporary's layout is fixed already
-    offsets: Collection[Index]  # within windows, which are too short for lanes
+    short: Collection[Index]  # too short for lanes
     stripes: bool = False  # whether lanes go along the batch, inside its strips
+    innermost: bool = False  # whether they go on the innermost loop that is not short
 
     def kernels(self, items: Sequence[Nest | Statement], *, split: bool) -> list[KernelNest]:
         kernels = []
@@ -66,6 +67,8 @@ class Mapping:
         An access that an enclosing loop repeats does not count, as it can use a transposed copy. It
         does in a sweep where nothing else speaks for this loop.
         """
+        if self.innermost:
+            return all(index in self.short for child in nest.children for index in _inner(child))
         votes: Counter[bool] = Counter()
         everything = statements_in([nest])
         is_free = any(each.sweep for each in everything) and not any(
@@ -85,7 +88,7 @@ class Mapping:
                     repeated = not place.free.issuperset(enclosing) and not is_large(
                         place.free, self.arguments
                     )
-                    inner = [layout.locate(subscripts, index)[0] for index in place.free & _inner(child) if index not in self.offsets]
+                    inner = [layout.locate(subscripts, index)[0] for index in place.free & _inner(child) if index not in self.short]
                     if inner and nest.index in place.free and (is_free or not repeated):
                         suits_inner = not all(each.is_gathered for each in inner)
                         votes[suits_inner] += suits_inner == place.is_gathered

@@ -18,7 +18,7 @@ class Order(NamedTuple):
 
     loops: Ranks
     axes: Ranks
-    offsets: frozenset[Index]  # within windows
+    short: frozenset[Index]  # those that should have no lanes, such as the offsets within a window
 
 
 def find_order(
@@ -38,6 +38,18 @@ def find_order(
         rank_indices(forward, statements, [*first, *in_steps], loops=False) if in_steps else by_layout,
         frozenset(offset for _, offset in _offset_pairs(forward)),
     )
+
+
+def direct_order(forward: Sequence[Statement], statements: Sequence[Statement], position: frozenset[Index]) -> Order:
+    """For windows without products. Inside their position goes only what is summed and never kept."""
+    arrays = (each for each in statements if each.value.traits & DATA and each.target.kind == "real")
+    kept = frozenset().union(*(subscript.free for each in arrays for subscript in each.subscripts))
+    offsets = frozenset(offset for _, offset in _offset_pairs([*forward, *statements])) - position
+    others = frozenset().union(*(each.space for each in statements if position <= each.space)) - position
+    outer, inner = in_order(others & kept - offsets), in_order(others - kept | offsets)
+    given = [*product(outer, in_order(position)), *product(in_order(position), inner)]
+    ranks = rank_indices(forward, statements, given, loops=False)
+    return Order(ranks, ranks, frozenset(inner))
 
 
 def rank_indices(
@@ -99,10 +111,8 @@ def axis_orders(statements: Sequence[Statement], picked: Picked, ranks: Ranks) -
     return {array: order(array) for array in arrays if not isinstance(array, Argument)}
 
 
-def _sliding_pairs(
-    statements: Sequence[Statement], indices: Sequence[Index]
-) -> Iterator[tuple[Index, Index]]:
-    """Where many sums read one window, as in a convolution, its position goes outside everything."""
+def window_readers(statements: Sequence[Statement]) -> Iterator[tuple[frozenset[Index], frozenset[Index]]]:
+    """Where many sums read one window, as in a convolution: its position, and what tells those sums apart."""
     positions: set[Index] = set()
     for statement in (each for each in statements if each.combine):
         kept = frozenset().union(*(subscript.free for subscript in statement.subscripts)) - {BATCH}
@@ -110,7 +120,15 @@ def _sliding_pairs(
             slides = any(s.free & kept and s.free - kept and _may_slide(s) for s in access.subscripts)
             if slides and kept - access.free:
                 positions |= kept & access.free
-                yield from product(in_order(kept & access.free), (i for i in indices if i not in positions))
+                yield kept & access.free, kept - access.free
+
+
+def _sliding_pairs(statements: Sequence[Statement], indices: Sequence[Index]) -> Iterator[tuple[Index, Index]]:
+    """The position of a window that many sums read goes outside everything."""
+    positions: set[Index] = set()
+    for position, _ in window_readers(statements):
+        positions |= position
+        yield from product(in_order(position), (index for index in indices if index not in positions))
 
 
 def _may_slide(subscript: Node) -> bool:
@@ -123,7 +141,8 @@ def _may_slide(subscript: Node) -> bool:
 
 def _offset_pairs(forward: Sequence[Statement]) -> Iterator[tuple[Index, Index]]:
     """A window's positions, and the offsets within it. Those are few, so they go inside."""
-    reduced = {i for each in forward if each.combine for i in each.space.difference(each.target.indices)}
+    sums = (each for each in forward if each.combine and each.value.traits & DATA)
+    reduced = {index for each in sums for index in each.space.difference(each.target.indices)}
     for access in (access for statement in forward for access in statement.loads):
         subscripts = (each.free for each in access.subscripts if _may_slide(each))
         indices = frozenset().union(*(free for free in subscripts if free & reduced and free - reduced))

@@ -1,10 +1,13 @@
 """The scheduler's steps, in order."""
 
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
+from itertools import islice
 
+from ..ir.algebra import integer, less_equal, product
 from ..ir.logic import conjuncts
-from ..ir.nodes import BATCH, Array, Index, Node, State
+from ..ir.nodes import BATCH, Array, Index, Node, State, in_order
 from ..ir.program import Op, Program
 from .arithmetic import expand, select_instructions
 from .assumptions import assume_checks
@@ -16,7 +19,7 @@ from .liveness import find_liveness
 from .loops import Schedule, ScheduleKind
 from .lowering import Lowering
 from .mapping import KernelNest, Mapping
-from .order import Order, axis_orders, find_order, picked_axes, rank_indices
+from .order import Order, axis_orders, direct_order, find_order, picked_axes, rank_indices, window_readers
 from .places import Layout
 from .products import Products, merge_sums
 from .recurrences import find_recurrences
@@ -28,6 +31,9 @@ from .staging import find_stages
 from .statements import Alarm, Copy, Statement, Temporary, flatten
 from .storage import allocate
 from .sweeps import materialise_in_sweeps, plan_sweeps
+
+# With no more filters than this for a window, packing it for a product costs more than it saves.
+_FEW_READERS = integer(2)
 
 
 def schedule_pass(op: Op, program: Program) -> Iterator[Schedule]:
@@ -53,6 +59,11 @@ def schedule_pass(op: Op, program: Program) -> Iterator[Schedule]:
             others.append(schedule("split", statements, order, only_if_split=True))
         if can_move_time and (chunks := split_along_time(statements, recurrences, program.names)):
             others.append(schedule("chunks", chunks[0], find_order(forward, *chunks)))
+        if any(kernel.multiplies for kernel in rows.kernels):
+            for position, readers in islice(window_readers([*forward, *statements]), 1):
+                count = product(index.extent for index in in_order(readers))
+                direct = schedule("direct", statements, direct_order(forward, statements, position))
+                others.append(direct and replace(direct, condition=less_equal(count, _FEW_READERS)))
         if op.along_axis:
             others += [schedule("columns", statements, order), schedule("stripes", statements, order)]
         yield from filter(None, [rows, *others])
@@ -78,9 +89,9 @@ def _schedule(
         return Layout.of_argument(array, by_columns=kind in ("columns", "stripes") and array in by_columns)
 
     arguments = [array.indices for array in (*op.forward.arrays, *program.arrays)]
-    statements = Products(ranks, axis_ranks, argument_layout, arguments, program.names).extract(
-        statements, find_recurrences(statements, ranks)
-    )
+    if kind != "direct":
+        products = Products(ranks, axis_ranks, argument_layout, arguments, program.names)
+        statements = products.extract(statements, find_recurrences(statements, ranks))
     if kind == "stripes" and any(each.product for each in statements):
         return None
     if kind == "chunks":  # the entries of all chunks are few beside the steps
@@ -98,7 +109,7 @@ def _schedule(
         spread: Collection[Index] = (),
         split: bool = kind in ("split", "chunks"),
     ) -> list[KernelNest]:
-        return Mapping(layout, arguments, lambda array: array.detail in orders, order.offsets, kind == "stripes").kernels(
+        return Mapping(layout, arguments, lambda array: array.detail in orders, order.short, kind == "stripes", kind == "direct").kernels(
             Fusion(ranks, arguments, spread, kind == "stripes").nest(statements), split=split
         )
 
