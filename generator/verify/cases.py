@@ -2,7 +2,7 @@
 
 import ast
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +28,8 @@ _MOST_ELEMENTS = 120
 _LARGEST_OUTPUT = 1e4
 # Magnitudes stay clear of zero, where most kinks and poles are.
 _FLOAT_RANGES = ((0.2, 1.4, True), (0.2, 1.4, False), (0.1, 0.9, False), (0.1, 0.9, True), (1.1, 2.5, False))
+# Gives an input's values for a shape.
+Draw = Callable[[tuple[int, ...], Generator], Numbers]
 
 
 @dataclass(frozen=True)
@@ -37,14 +39,20 @@ class _Layout:
     penalty: float
 
 
-def find_case(op: Op, seed: int = 0, attrs: Mapping[str, Any] | None = None) -> Case:
-    """A call with finite outputs and the given `attrs`; the other attrs are drawn.
+def find_case(
+    op: Op,
+    seed: int = 0,
+    attrs: Mapping[str, Any] | None = None,
+    sizes: Mapping[str, int] | None = None,
+    inputs: Mapping[str, Draw] | None = None,
+) -> Case:
+    """A call with finite outputs and the given `attrs`, `sizes` and `inputs`; the others are drawn.
 
     Its arrays are exact in float32, so one case serves both precisions.
     """
     random = np.random.default_rng(seed)
-    for layout in _layouts(op, attrs or {}, random):
-        if case := _fill(op, layout, random):
+    for layout in _layouts(op, {**(attrs or {}), **(sizes or {})}, random):
+        if case := _fill(op, layout, inputs or {}, random):
             return case
     raise ValueError(f"{op.name}: found no small call that meets `requires` and has finite outputs")
 
@@ -65,10 +73,10 @@ def _layouts(op: Op, fixed: Mapping[str, Any], random: Generator) -> Iterator[_L
 
 
 def _draw_layout(op: Op, fixed: Mapping[str, Any], largest: int, random: Generator) -> _Layout | None:
-    sizes = {name: int(random.integers(1, largest + 1)) for name in op.free_sizes}
+    sizes = {name: fixed.get(name, int(random.integers(1, largest + 1))) for name in op.free_sizes}
     batched = any(array.batched for array in op.inputs.values())
     batch = _BATCHES[random.integers(len(_BATCHES))] if batched else ()
-    attrs = dict(fixed)
+    attrs = {name: value for name, value in fixed.items() if name in op.attrs}
     try:
         for name, attr in op.attrs.items():
             if name not in fixed:
@@ -145,7 +153,7 @@ def _draw_attr(
     return (scale if 0 < abs(scale) < math.inf else 1) * random.uniform(0.5, 1)
 
 
-def _fill(op: Op, layout: _Layout, random: Generator) -> Case | None:
+def _fill(op: Op, layout: _Layout, given: Mapping[str, Draw], random: Generator) -> Case | None:
     """Draws values until the outputs are finite, narrowing the index arrays that overshoot."""
     largest = 1 + max([1, *(extent for shape in layout.shapes.values() for extent in shape)])
     limits = {name: largest for name, array in op.inputs.items() if array.kind == "int"}
@@ -154,7 +162,9 @@ def _fill(op: Op, layout: _Layout, random: Generator) -> Case | None:
     while attempt < _VALUES_TRIED:
         inputs = {}
         for name, shape in layout.shapes.items():
-            if name in limits:
+            if name in given:
+                inputs[name] = given[name](shape, random)
+            elif name in limits:
                 drawn = _indices(shape, limits[name], random)
                 inputs[name] = np.sort(drawn) if name in ordered and shape else drawn
             elif op.inputs[name].kind == "bool":
@@ -174,7 +184,9 @@ def _fill(op: Op, layout: _Layout, random: Generator) -> Case | None:
         except (IndexError, ZeroDivisionError):
             pass
         else:
-            moderate = all((abs(output) < _LARGEST_OUTPUT).all() for output in outputs)
+            moderate = all(
+                (abs(output) < (math.inf if given else _LARGEST_OUTPUT)).all() for output in outputs
+            )
             # An output of zeros probably took only the empty side of a branch.
             if moderate and (all(output.any() for output in outputs) or attempt > _VALUES_TRIED // 2):
                 return case
