@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 import adjgen
+import mpmath
 import numpy as np
 import pytest
 import yaml
@@ -115,11 +116,17 @@ def test_dimenet_learns_forces(run, arguments, share):
     assert after < share * before
 
 
-def test_dimenet_matches_the_unmodified_model(run):
+def test_dimenet_matches_the_unmodified_model(run, monkeypatch):
+    # PyTorch Geometric keeps the zeros of the Bessel functions in float32, which would hide small errors.
+    def zeros(degrees, count):
+        return np.array(
+            [[float(mpmath.besseljzero(n + 0.5, k + 1)) for k in range(count)] for n in range(degrees)]
+        )
+
+    monkeypatch.setattr("torch_geometric.nn.models.dimenet_utils.Jn_zeros", zeros)
     output = run(*DIMENET, "--compare", "--rounds=1")
     differences = re.search(r"energies (\S+), forces (\S+), weight gradients (\S+)", output).groups()
-    # PyTorch Geometric keeps the zeros of the Bessel functions in float32.
-    assert max(map(float, differences)) < 1e-5
+    assert max(map(float, differences)) < 1e-9
     assert "| Peak memory |" in output
 
 

@@ -114,3 +114,4 @@ def compare(width: int, blocks: int, batch: int, atoms: int, rounds: int) -> Non
         print("|", " | ".join([label, *cells]), "|")
     found = differences(model, generate(2, atoms, torch.float64))
     print("\nLargest relative differences in float64:", ", ".join(f"{n} {d:.0e}" for n, d in found.items()))
+    print("PyTorch Geometric rounds the zeros of the Bessel functions to float32, which limits the match.")
