@@ -7,7 +7,7 @@ from functools import partial
 
 from .autodiff import derive_passes
 from .emit.package import CompiledOp, EmittedPass, Files, emit_pass, module_files, package_file, support_files
-from .errors import Location, SpecError, UnsupportedError
+from .errors import Location, Mistakes, SpecError, UnsupportedError
 from .ir.program import Module, Op, Program
 from .ir.view import View
 from .jobs import Progress
@@ -30,8 +30,12 @@ def generate(specs: Mapping[ModulePath, Spec], jobs: int = 1) -> Files:
 
 
 def read_modules(specs: Mapping[ModulePath, Spec]) -> dict[ModulePath, Module]:
-    with _deep_recursion():
-        return {path: read_module(spec.source, spec.file) for path, spec in specs.items()}
+    modules = {}
+    with _deep_recursion(), Mistakes() as mistakes:
+        for path, spec in specs.items():
+            with mistakes.apart():
+                modules[path] = read_module(spec.source, spec.file)
+    return modules
 
 
 def compile_modules(

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -135,6 +136,11 @@ def test_a_failed_build_leaves_the_last_package(failure):
     assert result.exit_code == 1
     assert cause in result.output
     assert contents() == before
+
+
+def test_the_mistakes_of_all_files_come_together():
+    write({"specs/first.yaml": spec("f", "z"), "specs/second.yaml": spec("f", "w")})
+    assert re.findall(r"unknown name `(.)`", build().output) == ["z", "w"]
 
 
 def test_a_manifest_cannot_reach_outside_its_folder():
