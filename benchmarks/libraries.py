@@ -103,4 +103,4 @@ def split_gradients(arrays: Sequence[Array], argument_count: int) -> tuple[Seque
 
 
 def to_numpy(array: Array) -> Array:
-    return array.detach().cpu().numpy() if isinstance(array, torch.Tensor) else numpy.asarray(array)
+    return array.numpy(force=True) if isinstance(array, torch.Tensor) else numpy.asarray(array)

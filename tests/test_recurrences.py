@@ -58,8 +58,7 @@ FORMULAS = {
     ),
     "mixing": (
         "T, D",
-        BEFORE + "h[t, d] = tanh(x[t, d] + sum(w[d, e] * before[t, e] for e in D) / 2)\n"
-        "y[t, d] = h[t, d]",
+        BEFORE + "h[t, d] = tanh(x[t, d] + sum(w[d, e] * before[t, e] for e in D) / 2)\ny[t, d] = h[t, d]",
     ),
     "mixing_replayed": (
         "D",

@@ -144,7 +144,12 @@ def _schedule(op: Op, schedule: Schedule) -> Group:
     condition = all_of([op.applies, schedule.applies])
     applies = condition is not TRUE and python_lambda(condition)
     return _record(
-        "Schedule", repr(schedule.kind), kernels, _tuple(buffers), applies=applies, inner_sizes=sizes and python_lambda(sizes)
+        "Schedule",
+        repr(schedule.kind),
+        kernels,
+        _tuple(buffers),
+        applies=applies,
+        inner_sizes=sizes and python_lambda(sizes),
     )
 
 

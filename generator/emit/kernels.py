@@ -160,7 +160,7 @@ class _KernelPrinter(ValuePrinter):
             case WriteBack(window):
                 code = Code(f"write_back({self.windows[window.row.array]}, {window.direction})")
             case Flush(accumulator):
-                code = Code(f"{self.accumulators[accumulator]}.flush()")
+                code = Code(f"{self.accumulators[accumulator]}.flush_if_full()")
             case Barrier():
                 code = Code("barrier()")
         return [f"{code.text};"]

@@ -88,7 +88,11 @@ class Mapping:
                     repeated = not place.free.issuperset(enclosing) and not is_large(
                         place.free, self.arguments
                     )
-                    inner = [layout.locate(subscripts, index)[0] for index in place.free & _inner(child) if index not in self.short]
+                    inner = [
+                        layout.locate(subscripts, index)[0]
+                        for index in place.free & _inner(child)
+                        if index not in self.short
+                    ]
                     if inner and nest.index in place.free and (is_free or not repeated):
                         suits_inner = not all(each.is_gathered for each in inner)
                         votes[suits_inner] += suits_inner == place.is_gathered

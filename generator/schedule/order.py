@@ -40,16 +40,21 @@ def find_order(
     )
 
 
-def direct_order(forward: Sequence[Statement], statements: Sequence[Statement], position: frozenset[Index]) -> Order:
+def direct_order(
+    forward: Sequence[Statement], statements: Sequence[Statement], position: frozenset[Index]
+) -> Order:
     """For windows without products. Inside their position goes only what is summed and never kept."""
-    arrays = (each for each in statements if each.value.traits & DATA and each.target.kind == "real")
-    kept = frozenset().union(*(subscript.free for each in arrays for subscript in each.subscripts))
-    offsets = frozenset(offset for _, offset in _offset_pairs([*forward, *statements])) - position
-    others = frozenset().union(*(each.space for each in statements if position <= each.space)) - position
-    outer, inner = in_order(others & kept - offsets), in_order(others - kept | offsets)
-    given = [*product(outer, in_order(position)), *product(in_order(position), inner)]
+    sums = [each for each in statements if each.combine and each.value.traits & DATA]
+    subscripts = [subscript for each in sums for _, access in each.accesses for subscript in access]
+    sliding = position & frozenset().union(*(s.free for s in subscripts if len(s.free) > 1 and _may_slide(s)))
+    others = frozenset().union(*(each.space for each in sums if sliding <= each.space)) - sliding
+    kept = others & frozenset().union(*(subscript.free for each in sums for subscript in each.subscripts))
+    given = [
+        *product(in_order(kept), in_order(sliding)),
+        *product(in_order(sliding), in_order(others - kept)),
+    ]
     ranks = rank_indices(forward, statements, given, loops=False)
-    return Order(ranks, ranks, frozenset(inner))
+    return Order(ranks, ranks, others - kept)
 
 
 def rank_indices(
@@ -123,7 +128,9 @@ def window_readers(statements: Sequence[Statement]) -> Iterator[tuple[frozenset[
                 yield kept & access.free, kept - access.free
 
 
-def _sliding_pairs(statements: Sequence[Statement], indices: Sequence[Index]) -> Iterator[tuple[Index, Index]]:
+def _sliding_pairs(
+    statements: Sequence[Statement], indices: Sequence[Index]
+) -> Iterator[tuple[Index, Index]]:
     """The position of a window that many sums read goes outside everything."""
     positions: set[Index] = set()
     for position, _ in window_readers(statements):
@@ -131,11 +138,15 @@ def _sliding_pairs(statements: Sequence[Statement], indices: Sequence[Index]) ->
         yield from product(in_order(position), (index for index in indices if index not in positions))
 
 
+def _is_clipped(extent: Node) -> bool:
+    return is_call(extent, "minimum") or is_call(extent, "maximum")
+
+
 def _may_slide(subscript: Node) -> bool:
     """Not if data decides it, or if it counts through groups of n as n·g + r does."""
     scales = {each for term in walk([subscript]) if is_call(term, "multiply") for each in term.operands}
     extents = [index.extent for index in subscript.free]
-    sizes = {*extents, *(each for extent in extents if is_call(extent, "minimum") for each in extent.operands)}
+    sizes = {*extents, *(each for extent in extents if _is_clipped(extent) for each in extent.operands)}
     return not subscript.traits & DATA and scales.isdisjoint(sizes)
 
 

@@ -206,7 +206,10 @@ def merge_sums(statements: Sequence[Statement]) -> list[Statement]:
             is_deeper = scatter.space - frozenset().union(*(each.free for each in scatter.subscripts))
             if is_deeper and scatter.space == frozenset(inner.target.indices):
                 guard = all_of([scatter.guard, inner.guard])
-                merged |= {inner: None, scatter: replace(scatter, value=inner.value, space=inner.space, guard=guard)}
+                merged |= {
+                    inner: None,
+                    scatter: replace(scatter, value=inner.value, space=inner.space, guard=guard),
+                }
     return [new for each in statements if (new := merged.get(each, each))]
 
 

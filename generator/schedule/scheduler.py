@@ -109,9 +109,14 @@ def _schedule(
         spread: Collection[Index] = (),
         split: bool = kind in ("split", "chunks"),
     ) -> list[KernelNest]:
-        return Mapping(layout, arguments, lambda array: array.detail in orders, order.short, kind == "stripes", kind == "direct").kernels(
-            Fusion(ranks, arguments, spread, kind == "stripes").nest(statements), split=split
-        )
+        return Mapping(
+            layout,
+            arguments,
+            lambda array: array.detail in orders,
+            order.short,
+            kind == "stripes",
+            kind == "direct",
+        ).kernels(Fusion(ranks, arguments, spread, kind == "stripes").nest(statements), split=split)
 
     # A first draft shows which values several loops compute, and which are computed without lanes.
     draft = kernels_of(statements)

@@ -14,7 +14,7 @@ from math import prod
 from ..ir.algebra import convert, equal, integer, less, multiply, select, widest
 from ..ir.binding import gather, load, picks_rows, positions, read_whole, substitute, table
 from ..ir.cost import is_large, is_worth_storing
-from ..ir.nodes import BATCH, Argument, Constant, Index, Kind, Node, is_constant
+from ..ir.nodes import BATCH, Argument, Constant, Index, Kind, Node, is_call, is_constant
 from .unrolling import NotStaticError, is_static
 
 Position = tuple[int, ...]
@@ -159,7 +159,9 @@ def _read_at(value: Node, mapping: dict[Index, Node], arguments: Sequence[tuple[
     if picks_rows(value, own):
         return gather(value, own)
     scattered = any(not isinstance(subscript, Index) and subscript.free for subscript in own.values())
-    if scattered and not is_large(value.free, arguments) and is_worth_storing(value):
+    # A window would test a padded array's borders again for each of its offsets.
+    is_padded = is_call(value, "select") and any(len(subscript.free) > 1 for subscript in own.values())
+    if scattered and not is_large(value.free, arguments) and (is_padded or is_worth_storing(value)):
         return read_whole(value, own)
     return substitute(value, own)
 

@@ -29,6 +29,9 @@ ADJGEN_INLINE To reinterpret(From value) {
 #endif
 }
 
+// How many terms a sum gathers in `real` before it moves them to a double.
+constexpr int flush_steps = 64;
+
 constexpr i64 greatest_integer = 0x7fffffffffffffff, least_integer = -greatest_integer - 1;
 
 ADJGEN_INLINE i64 floor_quotient(i64 a, i64 b) {

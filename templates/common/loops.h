@@ -9,9 +9,6 @@
 
 namespace adjgen {
 
-// How many terms a sum gathers in `real` before it moves them to a double.
-constexpr int flush_steps = 64;
-
 // The launcher lists in ADJGEN_SIZES the inner sizes that this variant is for, with 0 for any.
 template <int position>
 ADJGEN_INLINE i64 inner_size(i64 given) {

@@ -44,6 +44,7 @@ struct Running {
   ADJGEN_INLINE void add(Value value) {
     if constexpr (wanted && nonzero && !changes_nothing<Combine, Value>) {
       recent = Combine::apply(recent, T(Either<same<Value, Zero>, Uniform<T>, Value>(value)));
+      ++terms;
     }
   }
 
@@ -53,8 +54,12 @@ struct Running {
       earlier = earlier + cast<double>(recent);
       recent = real(-0.0);
       has_flushed = true;
+      terms = 0;
     }
   }
+
+  // For the end of an inner loop, which may be short.
+  ADJGEN_INLINE void flush_if_full() { if (terms >= flush_steps / 2) flush(); }
 
   ADJGEN_INLINE auto value() const {
     if constexpr (!nonzero) return Zero{};
@@ -66,6 +71,7 @@ struct Running {
   T recent = Combine::template identity<Uniform<T>>();
   decltype(cast<double>(T())) earlier = -0.0;
   bool has_flushed = false;
+  int terms = 0;  // in `recent`
 };
 
 }  // namespace adjgen

@@ -7,6 +7,18 @@
 
 namespace adjgen {
 
+// An attr is the same for a whole call, so a test of it costs nothing and the usual powers can be quick.
+template <class T>
+ADJGEN_INLINE T pow_of_attribute(T x, real exponent) {
+  if (exponent == 2) return x * x;
+  if (exponent == 1) return x;
+  if (exponent == 0) return T(1);
+  if (exponent == 3) return x * x * x;
+  if (exponent == real(0.5)) return sqrt(x);
+  if (exponent == -1) return 1 / x;
+  return pow(x, exponent);
+}
+
 // ---- The logistic family ----
 // All start from exp(-|x|), which cannot overflow, and spell it alike so that the compiler shares it.
 // A target may overload the two building blocks to make use of their narrow ranges.
@@ -73,18 +85,6 @@ ADJGEN_INLINE T power(T x) {
   if constexpr (exponent == 0) return T(1);
   else if constexpr (exponent % 2 == 1) return power<exponent - 1>(x) * x;
   else return power<exponent / 2>(x * x);
-}
-
-// An attr is the same for a whole call, so a test of it costs nothing and the usual powers can be quick.
-template <class T>
-ADJGEN_INLINE T pow_of_attribute(T x, real exponent) {
-  if (exponent == 2) return x * x;
-  if (exponent == 1) return x;
-  if (exponent == 0) return T(1);
-  if (exponent == 3) return x * x * x;
-  if (exponent == real(0.5)) return sqrt(x);
-  if (exponent == -1) return 1 / x;
-  return pow(x, exponent);
 }
 
 // F(order), from the square of x in units, with as many terms as matter below the threshold.

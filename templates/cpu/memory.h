@@ -80,12 +80,18 @@ struct Access<Number, Sequence<part...>> {
   }
 };
 
+template <int... lane>
+ADJGEN_INLINE bool is_surely_full(Mask mask, Sequence<lane...>) {
+  const bool is_full = (mask.flags[lane] & ...) < 0;
+  return __builtin_constant_p(is_full) && is_full;
+}
+
 // Invalid lanes read zeros of our own, which spares a branch for each.
 template <class Number>
 ADJGEN_INLINE Ints addresses_of(const Number* source, Ints places, Mask valid) {
   static const Number zeros[4] = {};
   const Ints addresses = i64(source) + places * i64(sizeof(Number));
-  return __builtin_constant_p(valid.bits()) && all(valid) ? addresses : select(valid, addresses, i64(zeros));
+  return is_surely_full(valid, Count<lanes>{}) ? addresses : select(valid, addresses, i64(zeros));
 }
 
 // Separate loads are quicker than the gather instructions, on some processors several times.

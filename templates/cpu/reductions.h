@@ -51,6 +51,7 @@ struct Total {
   ADJGEN_INLINE void add(Value value, Lane lane) {
     if constexpr (wanted && nonzero && !changes_nothing<Combine, Value>) {
       recent = Combine::apply(recent, identity_where_inactive<Combine>(Varying<T>(lowered(value)), lane));
+      ++terms;
     }
   }
 
@@ -58,8 +59,11 @@ struct Total {
     if constexpr (flushes) {
       earlier += combine_lanes<Add>(recent);
       recent = real(-0.0);
+      terms = 0;
     }
   }
+
+  ADJGEN_INLINE void flush_if_full() { if (terms >= flush_steps / 2) flush(); }
 
   ADJGEN_INLINE auto value() const {
     if constexpr (!nonzero) return Zero{};
@@ -70,6 +74,7 @@ struct Total {
 
   Varying<T> recent = Combine::template identity<T>();
   double earlier = -0.0;
+  int terms = 0;  // in each lane of `recent`
 };
 
 }  // namespace adjgen

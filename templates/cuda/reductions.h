@@ -43,6 +43,7 @@ class Total {
   }
 
   ADJGEN_INLINE void flush() { own.flush(); }
+  ADJGEN_INLINE void flush_if_full() { own.flush_if_full(); }
 
   ADJGEN_INLINE auto value() const {
     if constexpr (wanted && nonzero) return across_block<Combine>(own.value());
