@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 from itertools import accumulate
 
 from .nodes import Call, Constant, Index, Load, Node, Reduce, is_call, walk
@@ -32,6 +33,11 @@ def is_large(indices: Collection[Index], arguments: Iterable[tuple[Index, ...]])
     """Whether an array over these indices could dwarf every argument, as one over all pairs does."""
     if any(index.is_ragged for index in indices):
         return True
+    return len(indices) > 1 and _exceeds_all(tuple(indices), frozenset(arguments))
+
+
+@lru_cache(maxsize=1024)
+def _exceeds_all(indices: tuple[Index, ...], arguments: frozenset[tuple[Index, ...]]) -> bool:
     shapes = [Counter(index.extent for index in argument) for argument in arguments]
     needed = Counter(
         index.extent

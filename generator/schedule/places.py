@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from functools import reduce as fold
 from typing import Literal
 
@@ -170,6 +171,13 @@ class Layout:
         self, subscripts: Sequence[Node], lane: Index | None, *, rows: bool = True
     ) -> tuple[Place, int]:
         """The place, and the column if it is in a row."""
+        return self._located(tuple(subscripts), lane, rows)
+
+    @cached_property
+    def _located(self) -> Callable[[tuple[Node, ...], Index | None, bool], tuple[Place, int]]:
+        return cache(self._locate)
+
+    def _locate(self, subscripts: Sequence[Node], lane: Index | None, rows: bool) -> tuple[Place, int]:
         valid = self.valid(subscripts)
         indices = frozenset().union(*(subscript.free for subscript in subscripts))
         if ring := self.ring:

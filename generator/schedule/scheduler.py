@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 
 from ..ir.algebra import integer, less_equal, product
@@ -85,6 +85,7 @@ def _schedule(
     likes = {**program.incoming, **{result.array: result.like for result in program.results}}
     by_columns = {array for array in program.arrays if likes.get(array, array.name) in op.along_axis}
 
+    @cache
     def argument_layout(array: Array) -> Layout:
         return Layout.of_argument(array, by_columns=kind in ("columns", "stripes") and array in by_columns)
 
@@ -101,6 +102,7 @@ def _schedule(
     # By `detail`, which fusion's copies of a temporary share with it.
     orders = {array.detail: order for array, order in axis_orders(statements, picked, axis_ranks).items()}
 
+    @cache
     def layout(array: Array) -> Layout:
         return Layout.dense(array, orders[array.detail]) if array.detail in orders else argument_layout(array)
 
