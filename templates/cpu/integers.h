@@ -16,7 +16,7 @@ ADJGEN_INLINE auto in_range(T index, i64 size) {
     return u64(index) < u64(size);
   } else {
     const Ints signs = (Ints(index) - size) & (Ints(index) ^ -1);
-    if constexpr (single_precision) return Mask(convert<i32>((signs.as<u64>() >> 32).as<i64>()) >> 31);
+    if constexpr (single_precision) return Mask(convert<Flag<real>>((signs.as<u64>() >> 32).as<i64>()) >> 31);
     else return signs < 0;
   }
 }
