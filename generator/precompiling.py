@@ -22,7 +22,7 @@ from .runtime.cuda_grid import REGIONS_SOURCE
 from .runtime.plan import Planner
 from .runtime.precompiled import FOLDER, LOG_VARIABLE
 from .sources import ModulePath
-from .variants import plain_variants, preambles, variants_like
+from .variants import plain_variants, preambles, variant_of
 
 # What a back end compiles besides the passes.
 _SUPPORT = {"cpu": THREAD_COUNT_SOURCE, "cuda": REGIONS_SOURCE}
@@ -102,12 +102,7 @@ class Package:
     def _sources(self, planner: Planner, back_end: str, used: set[str]) -> Sequence[str]:
         read = partial(self._module("_runtime.cache").read_source, planner.description)
         texts = {name: read(suffix) for name, suffix in _SUFFIXES.items()}
-        called = [
-            each
-            for source in used
-            if source.endswith(tuple(texts.values()))
-            for each in variants_like(source)
-        ]
+        called = [variant_of(source) for source in used if source.endswith(tuple(texts.values()))]
         variants = sorted({*plain_variants(planner), *called})
         return [preamble + texts[back_end] for preamble in preambles(planner, variants, back_end)]
 

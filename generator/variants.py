@@ -21,14 +21,12 @@ class Variant(NamedTuple):
 
 
 def plain_variants(planner: Planner) -> Iterator[Variant]:
-    """Those of calls with one float type and one index type, all gradients, and nothing broadcast."""
+    """Those of calls with one float type, int64 indices, all gradients, and nothing broadcast."""
     signature, results = planner.signature, planner.description.results
     kinds = {array.name: array.kind for array in (*signature.inputs, *signature.outputs)}
-    optional = {array.name for array in signature.inputs if array.optional}
-    for real, integer, omitted, switches in product(
-        _REALS, ["i64", "i32"], [set(), optional], _switch_settings(signature)
-    ):
-        elements = {"float": _REALS[real], "int": integer, "bool": "b8"}
+    omissions = product(*([None, array.name] for array in signature.inputs if array.optional))
+    for real, omitted, switches in product(_REALS, omissions, _switch_settings(signature)):
+        elements = {"float": _REALS[real], "int": "i64", "bool": "b8"}
         slots = [
             ABSENT if each.like in omitted else Slot(f"{role}<{elements[kinds[each.like]]}>", ())
             for role, operands in [("Input", planner.arguments), ("Output", results)]
@@ -37,12 +35,9 @@ def plain_variants(planner: Planner) -> Iterator[Variant]:
         yield Variant(real, variant(signature, slots, switches))
 
 
-def variants_like(source: str) -> Iterator[Variant]:
-    """The variant in a call's source, and what the same call may need with more threads."""
+def variant_of(source: str) -> Variant:
     macros = dict(re.findall(r"(?m)^#define ADJGEN_(\w+) (.*)", source.partition("//")[0]))
-    real, types = macros["REAL"], macros["VARIANT"]
-    yield Variant(real, types)
-    yield Variant(real, re.sub(r"Summed<\w+>", f"Output<{_REALS[real]}>", types))
+    return Variant(macros["REAL"], macros["VARIANT"])
 
 
 def preambles(planner: Planner, variants: Iterable[Variant], back_end: str) -> Iterator[str]:

@@ -26,13 +26,14 @@ class Argument(NamedTuple):
     """An array with its axes as `Ordering.arranged` puts them.
 
     A `column` may have any one stride along its declared axes. `summed` marks the gradient of a broadcast
-    input.
+    input. With a `plain_element`, the kernel must see that element and the whole batch.
     """
 
     layout: Layout
     batched: bool
     column: bool
     summed: bool
+    plain_element: str = ""
 
 
 class Placement(NamedTuple):
@@ -117,9 +118,12 @@ def _merge(batch: Shape, arguments: Sequence[Argument], dense_axes: int) -> Batc
 def _place(argument: Argument, batch: Shape, dense_axes: int) -> Placement:
     layout, rank, first = argument.layout, len(batch), len(batch) - dense_axes
     extents = layout.shape[:rank]
-    if any(extent != 1 for extent in extents[first:]):
+    if argument.plain_element and argument.batched:
+        extents = batch
+    elif any(extent != 1 for extent in extents[first:]):
         extents = extents[:first] + batch[first:]
-    stored = stored_layout(argument, extents, "float64" if argument.summed else readable(layout.element))
+    element = argument.plain_element or readable(layout.element)
+    stored = stored_layout(argument, extents, "float64" if argument.summed else element)
     if argument.column:
         fits = layout.strides[first:rank] == stored.strides[first:rank] and _is_one_run(layout.axes()[rank:])
     else:

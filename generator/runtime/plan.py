@@ -12,6 +12,7 @@ from .elements import arithmetic, storage
 from .layout import Layout
 from .ordering import Ordering
 from .packing import ABSENT, input_slot, result_slot, variant, with_packing
+from .plain_calls import MissingKernelError, plain_plan, widened
 from .staging import Run, with_stages
 from .steps import Steps, find_demands, has_lanes_on_batch
 
@@ -27,6 +28,7 @@ class Request(NamedTuple):
     `given` has the layout of each input and incoming gradient that is present, and `out` that of each
     result that the caller provides. `promoted` is the outputs' element. With `row_major`, the other
     results do not follow the order of the inputs' axes. Without `uses_library`, no product goes to BLAS.
+    With `is_plain`, arrays are widened and broadcast before the kernel sees them.
     """
 
     given: Mapping[str, Layout]
@@ -36,6 +38,7 @@ class Request(NamedTuple):
     promoted: str
     row_major: bool = False
     uses_library: bool = True
+    is_plain: bool = False
 
 
 class Plan(NamedTuple):
@@ -71,6 +74,14 @@ class Planner:
         return {each.name for each in self.signature.attributes if each.kind == "float"} - deciding
 
     def plan(self, request: Request, device: Device) -> Plan:
+        try:
+            return self._plan(request, device)
+        except MissingKernelError:
+            if request.is_plain:
+                raise
+        return plain_plan(self, request, device)
+
+    def _plan(self, request: Request, device: Device) -> Plan:
         shapes = {name: layout.shape for name, layout in request.given.items()}
         binding = Binding(self.signature, self.description.incoming, shapes, request.attributes)
         values, real = binding.values, arithmetic(request.promoted)
@@ -98,6 +109,10 @@ class Planner:
             _argument(binding.arrays[each.like], layout, ordering, columns, is_result=each in results)
             for each, layout in layouts.items()
         ]
+        if request.is_plain:
+            arguments = [
+                each._replace(plain_element=widened(each.layout.element, real)) for each in arguments
+            ]
         lanes_on_batch = has_lanes_on_batch(schedule, values, request.wanted)
         batching = merge_batch(ordering.batch, arguments, lanes_on_batch)
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from .cache import digest_of, headers
+from .plain_calls import MissingKernelError
 
 FOLDER = Path(__file__).parent.with_name("_compiled")
 # Set by `--calls` to a file, which gets a line for each source that a call needs.
@@ -38,7 +39,7 @@ def precompiled_or(
         if general := find(re.sub(r"(?m)^(#define ADJGEN_SIZES) .*", r"\1 0", source)):
             return general
         if any((FOLDER / target).is_dir() for target in targets):
-            lack = f"{name} with these types, layouts and absent arguments: add such a call to `--calls`"
+            lack = f"this call of {name}: add it to `--calls`"
         else:
             lack = f"this device: add `--target {targets[0].rpartition('/')[2]}`"
-        raise type(error)(f"{error}\n`adjgen build --compile` made no kernel for {lack}") from None
+        raise MissingKernelError(f"{error}\n`adjgen build --compile` made no kernel for {lack}") from None

@@ -41,7 +41,7 @@ def with_stages(run: Run, stages: Mapping[int, Stage], device: Device) -> Run:
         for position, stage in stages.items():
             kernel_addresses[position] = device.address(temporaries[position])
             if not stage.is_result and stage.stored.size:
-                temporaries[position][...] = stage.given.view(device, addresses[position])
+                temporaries[position][...] = _numbers(stage, stage.given.view(device, addresses[position]))
         run(kernel_addresses, attributes, workspace)
         for position, stage in stages.items():
             if stage.is_result and stage.given.size:
@@ -62,10 +62,16 @@ def _temporary(stage: Stage, library: Any) -> Any:
     return library.lib.stride_tricks.as_strided(memory, (stage.copies or 1, *stored.shape), strides)
 
 
+def _numbers(stage: Stage, given: Any) -> Any:
+    """The array library would widen a bfloat16 as the integer that holds it."""
+    is_widened = stage.given.element == "bfloat16" != stage.stored.element
+    return (given.astype("uint32") << 16).view("float32") if is_widened else given
+
+
 def _total(stage: Stage, temporary: Any, library: Any) -> Any:
     """Sums a gradient back to the shape of its input, where that was broadcast."""
     shape = (1, *stage.given.shape)
-    if not stage.copies and temporary.shape == shape:
+    if not stage.copies and temporary.shape == shape and stage.stored.element == stage.given.element:
         return temporary[0]
     axes = tuple([axis for axis, extent in enumerate(shape) if extent == 1])
     with numpy.errstate(all="ignore"):  # kernels overflow in silence too
