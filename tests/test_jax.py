@@ -133,6 +133,8 @@ def test_mistakes_under_jit(ops):
     x, weight = arrays("weight")
     with pytest.raises(ValueError, match=r"gate: `weight` must have shape \[D\] with D = 3 from `x`"):
         jax.jit(ops.gate)(x, weight[:2])
+    with pytest.raises(TypeError, match="spread: `index` must be of an integer type"):
+        jax.jit(lambda index: ops.spread(weight, None, index, 3))(jnp.full(2, 0.5))
     for function in (ops.square, jax.jit(ops.square)):
         with pytest.raises(TypeError, match="square: `out` cannot be used with JAX arrays"):
             function(x, out=x)

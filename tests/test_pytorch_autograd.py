@@ -164,6 +164,12 @@ def test_vmap_over_indices_and_over_nothing(ops):
     assert spread(torch.zeros(0, 2, dtype=torch.int64)).shape == (0, 3)
 
 
+def test_a_result_that_does_not_move_has_a_tangent_of_zeros(ops):
+    x, weight = tensors("weight")
+    _, tangents = func.jvp(lambda d_y: ops.gate.bwd_bwd(x, None, None, d_y, x, weight)[:2], (x,), (x,))
+    assert_close(tangents, (0 * x, 2 * (x * weight) ** 2))
+
+
 def test_third_derivatives_need_order_3(ops):
     def third(function, x):
         for _ in range(3):

@@ -32,7 +32,11 @@ def recorder(launcher: Launcher) -> Record:
         context.call = attributes, values
         if forward_ad._current_level >= 0:
             context.saved_for_forward = tensors
-            context.computed = [position for position, each in enumerate(results) if each is not None]
+            context.computed = {
+                position: (each.shape, each.dtype)
+                for position, each in enumerate(results)
+                if each is not None
+            }
         return results
 
     def derivatives(context: Any, tensors: Sequence[Any]) -> Derivatives:
@@ -52,7 +56,12 @@ def recorder(launcher: Launcher) -> Record:
                 None if each is None else forward_ad.unpack_dual(each).primal
                 for each in context.saved_tensors
             ]
-            return tuple(derivatives(context, primals).tangents(tangents, context.computed))
+            found = derivatives(context, primals).tangents(tangents, context.computed)
+        example = next(each for each in primals if each is not None)
+        for position, (shape, dtype) in context.computed.items():
+            if found[position] is None:  # which PyTorch does not take for zeros here
+                found[position] = example.new_zeros(shape, dtype=dtype)
+        return tuple(found)
 
     methods = {"forward": staticmethod(forward), "backward": staticmethod(backward), "jvp": staticmethod(jvp)}
     methods["_compiled_autograd_key"] = vars(torch.autograd.Function)["_compiled_autograd_key"]

@@ -4,6 +4,7 @@ import hashlib
 import threading
 from collections.abc import Sequence
 from functools import cache
+from itertools import repeat
 from typing import Any
 
 import numpy
@@ -116,31 +117,21 @@ class Operator:
             return self._packed(recorder(self._launcher)(execute, attributes, *arrays))
 
     def _map(self, info: Any, axes: Sequence[Any], *arguments: Any) -> tuple[Any, Any]:
-        arrays, attributes, wrt = self._read(arguments)
-        mapped = [axis is not None for axis in axes[: self._count]]
-        arrays = tuple(
-            [
-                each if axis is None else each.movedim(axis, 0)
-                for each, axis in zip(arrays, axes, strict=False)
-            ]
-        )
+        given, attributes, wrt = self._read(arguments)
+        axes = axes[: self._count]
+        arrays = [x if axis is None else x.movedim(axis, 0) for x, axis in zip(given, axes, strict=True)]
+        mapped, size = [axis is not None for axis in axes], info.batch_size
         results = TRACING.fold(self._launcher, arrays, mapped, attributes, wrt)
         if results is None:
-            # `unbind` has one backward for all steps. With no steps, one of zeros gives the shapes.
-            size = info.batch_size
-            columns = [
-                [each] * (size or 1)
-                if not flag
-                else each.unbind()
-                if size
-                else [each.sum(0, dtype=each.dtype)]
-                for each, flag in zip(arrays, mapped, strict=True)
-            ]
-            steps = [self(step, attributes, wrt) for step in zip(*columns, strict=True)]
-            results = [
-                None if each[0] is None else torch.stack(each)[:size] for each in zip(*steps, strict=True)
-            ]
+            columns = [_steps(x) if flag else repeat(x) for x, flag in zip(arrays, mapped, strict=True)]
+            steps = zip(*(self(step, attributes, wrt) for step in zip(*columns, strict=False)), strict=True)
+            results = [None if each[0] is None else torch.stack(each)[:size] for each in steps]
         return self._packed(results), self._packed([None if each is None else 0 for each in results])
+
+
+def _steps(tensor: Any) -> Any:
+    """`unbind` has one backward for all steps. If there are none, one of zeros gives the results' shapes."""
+    return tensor.unbind() or [tensor.sum(0, dtype=tensor.dtype)]
 
 
 def _schema_value(attribute: Attribute, value: Any) -> Any:

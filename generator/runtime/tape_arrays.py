@@ -93,6 +93,9 @@ class Recorded(NDArrayOperatorsMixin):
     def __float__(self) -> float:
         return float(self.released())
 
+    def __int__(self) -> int:
+        return int(self.released())
+
     def __bool__(self) -> bool:
         return bool(self._recorded_value)
 

@@ -55,16 +55,16 @@ class Tracing(ABC):
             for name, value in weak.items():
                 if is_value(type(value)):
                     checked_value(name, value, kinds[name])
+                elif kinds[name] != "float" and self._is_own(value):
+                    check_element(name, self.element(value), kinds[name])
                 given[name] = self.convert(value, value_element(kinds[name], promoted), example)
         arrays = [given.get(each.name) for each in planner.arguments]
-        results = self.launch(launcher, arrays, attributes, wrt and tuple([each.of for each in wanted]))
+        results = list(self.launch(launcher, arrays, attributes, wrt and tuple([each.of for each in wanted])))
         # A number has become an array of at least float32, which widens results of half precision.
-        return tuple(
-            result
-            if result is None or not weak or each.of in given
-            else self.convert(result, promoted, result)
-            for each, result in zip(planner.description.results, results, strict=True)
-        )
+        for position, each in enumerate(planner.description.results):
+            if weak and results[position] is not None and each.of not in given:
+                results[position] = self.convert(results[position], promoted, example)
+        return tuple(results)
 
     def result_types(
         self, launcher: "Launcher", arrays: Arrays, attributes: Any, wrt: Any
