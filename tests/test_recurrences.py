@@ -66,7 +66,7 @@ FORMULAS = {
     ),
     "matrix_state": (
         "T",
-        "h[t:T, d:D, e:D] = tanh(x[t, d] + sum(w[d, f] * (h[t-1, f, e] if t > 0 else w[f, e]) for f in D) / 2)\n"
+        "h[t:T, d:D, e:D] = tanh(x[t, d] + sum(w[d, f] * (h[t-1, f, e] if t > 0 else w[f, e]) for f in D))\n"
         "y[t] = sum(h[t, d, d] for d in D)",
     ),
     "stencil": (

@@ -21,8 +21,9 @@ Add Buffer Context Instance Ints Lane Max Min Multiply MultiplyAdd Pass Reals Ru
 across assured barrier ceil combining context contract each each_lane each_reversed each_strip
 each_strip_reversed each_task fill floor floor_divide fma gives_up i64 in_range infinity inner_size
 is_flush_step is_flush_step_reversed lane_count load load_row matrix maximum minimum modulo not_a_number
-or_default pow_of_attribute prefetch real report round scatter scatter_row scatter_target select shift_left shift_right sign
-sincos spaced store store_row task to_integer to_real update view window worker wrapping_multiply write_back
+or_default pow_of_attribute prefetch real report round scatter scatter_row scatter_target select shift_left
+shift_right sign sincos spaced store store_row task to_integer to_real update view window worker
+wrapping_multiply write_back
 """
 _RESERVED = frozenset([*_KEYWORDS.split(), *_TARGET_INTERFACE.split(), *PRIMITIVES])
 

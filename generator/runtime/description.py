@@ -127,11 +127,11 @@ class Schedule(NamedTuple):
 
     `rows` expects each array's declared axes to be contiguous. `split` has the same layout and more tasks,
     for calls where `rows` has too few to fill the device, and `chunks` gets still more by cutting a linear
-    recurrence's time. `direct` replaces them all where the products would be too thin. `columns` exists for ops with an `axis` attr: the
-    inner batch axis has stride one, and the chosen axis any stride. `stripes` has that layout too, but goes
-    through many columns row by row, which suits a processor that lives on its caches. `applies` says which
-    values of the attrs and sizes it serves. `inner_sizes` gives the extents of inner loops and the strides
-    of windows.
+    recurrence's time. `direct` replaces them all where the products would be too thin. `columns` exists for
+    ops with an `axis` attr: the inner batch axis has stride one, and the chosen axis any stride. `stripes`
+    has that layout too, but goes through many columns row by row, which suits a processor that lives on its
+    caches. `applies` says which values of the attrs and sizes it serves. `inner_sizes` gives the extents of
+    inner loops and the strides of windows.
     """
 
     kind: Literal["rows", "split", "chunks", "direct", "columns", "stripes"]

@@ -66,7 +66,7 @@ def lane_extent(kernel: Kernel) -> Node:
 
 
 def inner_sizes(kernels: Sequence[Kernel]) -> list[Parameter]:
-    """The extents of inner loops and the steps between lanes, which compile to much less if they are known."""
+    """The extents of inner loops and the steps between lanes, which compile to less if they are known."""
     loops = (loop for kernel in kernels for loop in kernel.loops if loop.index not in kernel.blocks[:1])
     extents = [loop.index.extent for loop in loops if loop.index is not BATCH]
     extents = [each.operands[0] if is_call(each, "maximum") else each for each in extents]

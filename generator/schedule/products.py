@@ -20,7 +20,7 @@ from .order import Ranks
 from .places import Layout
 from .recurrences import Recurrence
 from .statements import Copy, Product, Statement, Temporary, rewritten
-from .terms import sum_of_products, two_operands
+from .terms import Term, sum_of_products, two_operands
 
 Operands = tuple[Node, Node]
 
@@ -87,7 +87,7 @@ class Products:
                     totals = [
                         self._part(statement, *each, statement.value if pair else None) for each in arranged
                     ]
-                    yield totals[0] if pair else fold(add, map(multiply, (t.outside for t in terms), totals))
+                    yield totals[0] if pair else fold(add, map(Term.finished, terms, totals))
 
     def _arranged(
         self, statement: Statement, product: Product, operands: Operands

@@ -144,4 +144,13 @@ def _schedule(
 
 
 def _blocks(kernels: Sequence[KernelNest]) -> list[int]:
-    return [len(kernel.blocks) for kernel in kernels]
+    """Of the kernels that take the time: the sweeps if there are any, or else all that read an array."""
+    members = [statements_in(kernel.body) for kernel in kernels]
+    has_sweeps = any(each.sweep for group in members for each in group)
+    return [
+        len(kernel.blocks)
+        for kernel, group in zip(kernels, members, strict=True)
+        if any(
+            each.sweep if has_sweeps else not isinstance(each.target, Alarm) and each.loads for each in group
+        )
+    ]

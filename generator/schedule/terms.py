@@ -1,10 +1,11 @@
 """Takes a reduction's value apart into what depends on the row and what depends on the column."""
 
+from collections import defaultdict
 from functools import reduce as fold
 from typing import NamedTuple
 
 from ..ir.algebra import add, divide, multiply, negate, real, select
-from ..ir.logic import TRUE, conjuncts, negation
+from ..ir.logic import TRUE, all_of, any_of, conjuncts, negation
 from ..ir.nodes import Call, Index, Node, walk
 from .statements import Statement
 
@@ -16,11 +17,24 @@ _ONE = real(1)
 
 
 class Term(NamedTuple):
-    """`outside` does not depend on the reduced index."""
+    """`outside` does not depend on the reduced index, nor does `live`, without which the term is zero."""
 
     left: Node = _ONE
     right: Node = _ONE
     outside: Node = _ONE
+    live: Node = TRUE
+
+    @property
+    def factors(self) -> tuple[Node, Node, Node]:
+        return self.left, self.right, self.outside
+
+    def times(self, other: "Term") -> "Term":
+        left, right, outside = map(multiply, self.factors, other.factors)
+        return Term(left, right, outside, all_of([self.live, other.live]))
+
+    def finished(self, total: Node) -> Node:
+        """The zeros in one operand do not cancel a NaN in the other."""
+        return select(self.live, multiply(self.outside, total), real(0))
 
 
 def sum_of_products(statement: Statement, row: Index, column: Index, depth: Index) -> list[Term] | None:
@@ -40,8 +54,12 @@ def sum_of_products(statement: Statement, row: Index, column: Index, depth: Inde
             sides = sides[:1] + [2] * (term.outside is not _ONE)
         allowed = [column not in condition.free, row not in condition.free, True]
         sides = sides or [allowed.index(True)]
+        factors = (
+            select(condition, each, real(0)) if n in sides else each for n, each in enumerate(term.factors)
+        )
+        left, right, outside = factors
         return Term(
-            *(select(condition, each, real(0)) if n in sides else each for n, each in enumerate(term))
+            left, right, outside, term.live if condition.free & reduced else all_of([term.live, condition])
         )
 
     def of(node: Node, levels: int) -> list[Term] | None:
@@ -66,7 +84,7 @@ def sum_of_products(statement: Statement, row: Index, column: Index, depth: Inde
         if not first or not last:
             return None
         if node.name == "multiply":
-            return _merged([Term(*map(multiply, a, b)) for a in first for b in last])
+            return _merged([a.times(b) for a in first for b in last])
         if node.name != "add":
             last = [term._replace(left=negate(term.left)) for term in last]
         terms = last if node.name == "negate" else [*first, *last]
@@ -80,13 +98,17 @@ def sum_of_products(statement: Statement, row: Index, column: Index, depth: Inde
 
 
 def _merged(terms: list[Term]) -> list[Term] | None:
-    lefts: dict[tuple[Node, Node], Node] = {}
-    for left, right, outside in terms:
-        lefts[right, outside] = add(lefts.get((right, outside), real(0)), left)
-    rights: dict[tuple[Node, Node], Node] = {}
-    for (right, outside), left in lefts.items():
-        rights[left, outside] = add(rights.get((left, outside), real(0)), right)
-    return [Term(a, b, c) for (a, c), b in rights.items()] if len(rights) <= _MOST_TERMS else None
+    """Adds up the left operands of terms that differ in nothing else, and then the right ones."""
+    for side in (0, 1):
+        groups: dict[tuple[Node, Node], list[Term]] = defaultdict(list)
+        for term in terms:
+            groups[term[1 - side], term.outside].append(term)
+        terms = []
+        for (other, outside), group in groups.items():
+            total = fold(add, (term[side] for term in group))
+            left, right = (other, total) if side else (total, other)
+            terms.append(Term(left, right, outside, any_of(term.live for term in group)))
+    return terms if len(terms) <= _MOST_TERMS else None
 
 
 def two_operands(statement: Statement, row: Index, column: Index, depth: Index) -> tuple[Node, Node] | None:
