@@ -4,10 +4,10 @@ import functools
 
 import numpy as np
 import pytest
-from against_torch import SECOND_ORDER, leaves
+from against_torch import SECOND_ORDER, leaves, normal
 from numpy.testing import assert_allclose
 from tensor_calls import DRAWS, random_calls
-from tensor_peers import FILES, PEERS
+from tensor_peers import FILES, PEERS, Call
 
 pytestmark = pytest.mark.filterwarnings("ignore:Using padding='same'")
 BACKENDS = ["cpu", "cuda-host", pytest.param("gpu", marks=pytest.mark.gpu)]
@@ -67,6 +67,25 @@ def test_other_variants_with_jvp_and_adjoint(name, backend):
 def test_every_variant(name, backend, stretch):
     for call in random_calls(name, 100, stretch):
         call.check(backend)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "shapes", "attrs"),
+    [
+        ("conv2d", [(4, 24, 41, 37), (24, 1, 3, 3), (24,)], {"groups": 24, "padding": (1, 4), "stride": 2}),
+        ("conv2d", [(3, 16, 33, 35), (20, 8, 3, 2), (20,)], {"groups": 2, "padding": 3, "stride": (2, 3)}),
+        ("conv1d", [(5, 18, 1001), (30, 18, 4), (30,)], {"padding": "same", "dilation": 3}),
+        ("conv_transpose1d", [(5, 18, 701), (18, 7, 4), (14,)], {"groups": 2, "stride": 3, "dilation": 2}),
+        ("max_pool2d", [(8, 16, 75, 83)], {"kernel_size": 3, "stride": 2, "padding": 1, "ceil_mode": True}),
+        ("avg_pool2d", [(8, 16, 95, 83)], {"kernel_size": (3, 4), "padding": 1, "count_include_pad": False}),
+        ("upsample2d", [(8, 16, 45, 43)], {"scale": (2, 3), "mode": "bilinear", "align_corners": True}),
+        ("scaled_dot_product_attention", [(4, 131, 32), *[(2, 197, 32)] * 2, (131, 197)], {"causal": True}),
+        ("softmax", [(700, 33, 90)], {"dim": 0}),
+    ],
+)
+def test_a_call_large_enough_for_threads_and_specialised_kernels(name, shapes, attrs):
+    Call(name, normal(*shapes), attrs).check("cpu")
 
 
 @pytest.mark.parametrize("backend", BACKENDS[1:])
