@@ -108,7 +108,7 @@ DIMENET = (
     ("arguments", "share"),
     [
         ((*DIMENET, "--steps=5"), 1),
-        pytest.param((DIMENET[0], [], "--width=32", "--atoms=8"), 0.5, marks=pytest.mark.slow),
+        pytest.param((DIMENET[0], [], "--width=32", "--blocks=1", "--atoms=8"), 0.5, marks=pytest.mark.slow),
     ],
 )
 def test_dimenet_learns_forces(run, arguments, share):
