@@ -16,39 +16,39 @@ struct Window {
 
 namespace transposition {
 
-// The last group of columns overlaps the one before.
+// One register of each column, from as many rows. The last group of columns overlaps the one before.
 template <int... member>
-ADJGEN_OUTLINED void rows_to_lanes(const real* rows, i64 step, int count, Reals* columns, Sequence<member...>) {
-  for (int part = 0; part < real_parts; ++part, rows += register_lanes * step) {
-    for (int group = 0; group < count; group += block) {
-      const int first = group < count - block ? group : count - block;
-      const auto result = to_columns<block>({read_blocks(rows + first + member * step, step)...});
-      ((columns[first + member].parts[part] = result[member]), ...);
-    }
+ADJGEN_OUTLINED void rows_to_lanes(const real* rows, i64 step, int count, Reals* columns, int part, Sequence<member...>) {
+  for (int group = 0; group < count; group += block) {
+    const int first = group < count - block ? group : count - block;
+    const auto result = to_columns<block>({read_blocks(rows + first + member * step, step)...});
+    ((columns[first + member].parts[part] = result[member]), ...);
   }
 }
 
 template <int... member>
-ADJGEN_OUTLINED void lanes_to_rows(real* rows, i64 step, int count, const Reals* columns, Sequence<member...>) {
-  for (int part = 0; part < real_parts; ++part, rows += register_lanes * step) {
-    for (int group = 0; group < count; group += block) {
-      const int first = group < count - block ? group : count - block;
-      const auto result = to_rows<block>({columns[first + member].parts[part]...});
-      (write_blocks(rows + first + member * step, step, result[member]), ...);
-    }
+ADJGEN_OUTLINED void lanes_to_rows(real* rows, i64 step, int count, const Reals* columns, int part, Sequence<member...>) {
+  for (int group = 0; group < count; group += block) {
+    const int first = group < count - block ? group : count - block;
+    const auto result = to_rows<block>({columns[first + member].parts[part]...});
+    (write_blocks(rows + first + member * step, step, result[member]), ...);
   }
 }
 
-// There are more rows than the processor follows by itself.
-ADJGEN_OUTLINED void prefetch_rows(const void* first, i64 step_bytes, int rows, i64 bytes) {
-  for (u64 row = u64(first); rows-- > 0; row += step_bytes) {
-    for (i64 ahead = 0; ahead < bytes; ahead += 64) __builtin_prefetch(reinterpret_cast<const void*>(row + ahead), 0, 2);
+// Calls `body(part, offset, rows, is_direct)` for the rows of each register. They are more than the processor
+// follows by itself, so it also fetches their next stretch in that direction.
+template <class Element, bool summed, int columns, class Body>
+ADJGEN_INLINE void each_part(const Window<Element, summed, columns>& window, int direction, Body body) {
+  const i64 bytes = window.count * sizeof(Element);
+  u64 next = u64(window.view.data + window.offset) + direction * bytes;
+  for (int row = 0; row < window.rows; ++row, next += window.step * sizeof(Element)) {
+    for (i64 ahead = 0; ahead < bytes; ahead += 64) __builtin_prefetch(reinterpret_cast<const void*>(next + ahead), 0, 2);
   }
-}
-
-template <class Element, bool summed, int columns>
-ADJGEN_INLINE bool is_direct(const Window<Element, summed, columns>& window) {
-  return same<Element, real> && !summed && window.rows == lanes && window.count >= block;
+  for (int part = 0; part < real_parts; ++part) {
+    const int first = part * register_lanes, rows = window.rows - first;
+    const bool is_direct = same<Element, real> && !summed && rows >= register_lanes && window.count >= block;
+    body(part, window.offset + first * window.step, rows < register_lanes ? rows : register_lanes, is_direct);
+  }
 }
 
 }  // namespace transposition
@@ -62,39 +62,37 @@ ADJGEN_INLINE auto window(View<Element, repeated, summed> view, i64 offset, i64 
   return window;
 }
 
-// `direction` says which stretch comes next.
 template <class Element, bool summed, int columns>
-ADJGEN_INLINE void fill(Window<Element, summed, columns>& window, int direction) {
+ADJGEN_OUTLINED void fill(Window<Element, summed, columns>& window, int direction) {
   using namespace transposition;
-  const Element* const rows = window.view.data + window.offset;
-  prefetch_rows(rows + direction * window.count, window.step * sizeof(Element), window.rows, window.count * sizeof(Element));
-  if (is_direct(window)) {
-    rows_to_lanes(reinterpret_cast<const real*>(rows), window.step, window.count, window.values, Count<block>{});
-  } else {
-    constexpr int size = (columns + lanes - 1) / lanes * lanes;
-    real staged[lanes * size];
-    for (int row = 0; row < lanes; ++row) {
-      const i64 offset = window.offset + (row < window.rows ? row : 0) * window.step;
-      stage(window.view, offset, row < window.rows ? window.count : 0, staged + row * size, size);
+  each_part(window, direction, [&](int part, i64 offset, int rows, bool is_direct) ADJGEN_ALWAYS {
+    if (is_direct) {
+      const auto source = reinterpret_cast<const real*>(window.view.data + offset);
+      return rows_to_lanes(source, window.step, window.count, window.values, part, Count<block>{});
     }
-    rows_to_lanes(staged, size, columns, window.values, Count<block>{});
-  }
+    for (int column = 0; column < window.count; ++column) window.values[column].parts[part] = Register{};
+    for (int row = 0; row < rows; ++row, offset += window.step) {
+      for (int column = 0; column < window.count; ++column) {
+        window.values[column].parts[part][row] = load(window.view, offset + column);
+      }
+    }
+  });
 }
 
 template <class Element, bool summed, int columns>
-ADJGEN_INLINE void write_back(const Window<Element, summed, columns>& window, int direction) {
+ADJGEN_OUTLINED void write_back(const Window<Element, summed, columns>& window, int direction) {
   using namespace transposition;
-  Element* const rows = window.view.data + window.offset;
-  prefetch_rows(rows + direction * window.count, window.step * sizeof(Element), window.rows, window.count * sizeof(Element));
-  if (is_direct(window)) {
-    lanes_to_rows(reinterpret_cast<real*>(rows), window.step, window.count, window.values, Count<block>{});
-  } else {
-    real staged[lanes * columns];
-    lanes_to_rows(staged, columns, columns, window.values, Count<block>{});
-    for (int row = 0; row < window.rows; ++row) {
-      unstage(window.view, window.offset + row * window.step, window.count, staged + row * columns);
+  each_part(window, direction, [&](int part, i64 offset, int rows, bool is_direct) ADJGEN_ALWAYS {
+    if (is_direct) {
+      const auto target = reinterpret_cast<real*>(window.view.data + offset);
+      return lanes_to_rows(target, window.step, window.count, window.values, part, Count<block>{});
     }
-  }
+    for (int row = 0; row < rows; ++row, offset += window.step) {
+      for (int column = 0; column < window.count; ++column) {
+        store(window.view, offset + column, real(window.values[column].parts[part][row]));
+      }
+    }
+  });
 }
 
 template <class Element, bool summed, int columns>
