@@ -2,8 +2,11 @@
 
 import click
 
+from .bench import bench
 from .build import build
 from .init import init
+from .show import show
+from .verify import verify
 
 
 @click.group()
@@ -13,3 +16,6 @@ def main() -> None:
 
 main.add_command(build)
 main.add_command(init)
+main.add_command(show)
+main.add_command(bench)
+main.add_command(verify)

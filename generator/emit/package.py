@@ -17,6 +17,7 @@ from .bindings import Method, class_name, method_for
 from .description import Group, Version, describe_pass, describe_signature
 from .formulas import python_value
 from .kernels import print_schedule
+from .latex import aligned
 from .views import describe_view, describe_view_pass, view_method, view_passes
 
 # Paths inside the package, with their text.
@@ -146,6 +147,7 @@ def _class(
         "class_name": f"_{prefix}Op",
         "runtime": runtime,
         "doc": "\n\n".join(filter(None, [op.doc, heading, textwrap.indent(op.formula, "    ")])),
+        "latex": "" if isinstance(op, View) else repr(f"$${aligned(op.formula)}$$"),
         "methods": methods,
         "tuples": {method.tuple_name: method.fields for method in methods if method.tuple_name},
         "signature": signature.lines(" " * 4),

@@ -1,8 +1,8 @@
 """A pass, and the op that it belongs to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from ..errors import Location
 from ..runtime.description import Form
@@ -102,6 +102,20 @@ class Attribute:
         return ("", *self.choices) if self.kind == "ints" and self.choices else self.choices
 
 
+@dataclass(frozen=True, eq=False)
+class Hints:
+    """Values for trial calls. An input has a range, which includes its ends, or an array to broadcast."""
+
+    sizes: dict[str, int] = field(default_factory=dict)
+    attributes: dict[str, Any] = field(default_factory=dict)
+    ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
+    arrays: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def inputs(self) -> set[str]:
+        return {*self.ranges, *self.arrays}
+
+
 @dataclass(frozen=True)
 class Op:
     """`declarations` holds each input's and output's shape as written, without the batch axes.
@@ -126,6 +140,7 @@ class Op:
     along_axis: frozenset[str] = frozenset()
     applies: Node = TRUE
     others: tuple["Op", ...] = ()
+    hints: Hints = field(default_factory=Hints)
 
     @property
     def versions(self) -> tuple["Op", ...]:

@@ -8,7 +8,7 @@ from ..runtime.description import Form
 from .document import MISPLACED_MARK, Text
 from .syntax import Source
 
-_ARRAY = re.compile(r"\s*(?P<kind>\w+)\s*(?:\[(?P<shape>.*)\])?\s*(?:@\s*(?P<mark>\w*))?\s*", re.DOTALL)
+_ARRAY = re.compile(r"\s*+(?P<kind>\w+)\s*+(?:\[(?P<shape>.*)\])?\s*+(?:@\s*+(?P<mark>\w*))?\s*", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def read_declaration(text: Text) -> Declaration:
 
 
 def _axis(written: Source, node: ast.expr) -> tuple[ast.expr, Form]:
-    if re.match(r"[\s)]*\?", written.after(node)):
+    if written.is_followed_by(node, "?"):
         return node, "optional"
     match node:
         case ast.Starred(size):

@@ -7,7 +7,9 @@ import keyword
 import re
 import unicodedata
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 
 import yaml
 
@@ -18,6 +20,7 @@ MOST_BYTES = 4_000_000
 MOST_VALUES = 1_000_000
 DEEPEST_NESTING = 32
 MISPLACED_MARK = "`@Diff` goes after the type, as in `x: float[N] @Diff`"
+_TOO_MANY_VALUES = f"a spec may hold at most {MOST_VALUES:,} values, aliases included"
 _LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 _QUOTE_IT = (
     "inside YAML's {} or [], put quotes around text with brackets or commas, or use one line per entry"
@@ -104,6 +107,12 @@ class Entries(Value):
 
 
 class _Loader(yaml.BaseLoader):
+    def fetch_more_tokens(self) -> None:
+        """The scanner takes quadratic time in the depth, so it cannot be left to `convert`."""
+        if max(self.flow_level, len(self.indents)) > 2 * DEEPEST_NESTING:
+            raise RecursionError
+        super().fetch_more_tokens()
+
     def check_plain(self) -> bool:
         """Reads on past a misplaced `@Diff`, which `convert` reports."""
         return bool(self.peek() == "@" or super().check_plain())
@@ -117,6 +126,8 @@ def read_document(source: bytes | str, file: str, mistakes: Mistakes | None = No
     if len(source) > MOST_BYTES:
         raise SpecError(start, f"a spec may hold at most {MOST_BYTES:,} bytes")
     text = plain_text(source, file)
+    if len(text) > MOST_VALUES and _has_too_many_values(text):
+        raise SpecError(start, _TOO_MANY_VALUES)
     reader = _Reader(file, text, mistakes)
     try:
         loader = _Loader(text)
@@ -129,10 +140,25 @@ def read_document(source: bytes | str, file: str, mistakes: Mistakes | None = No
     except (ValueError, OverflowError):  # PyYAML converts an escape or a version without checking it
         raise SpecError(reader.locate(loader.get_mark()), "invalid YAML: this number is too large") from None
     except RecursionError:
-        raise SpecError(start, f"YAML may nest at most {DEEPEST_NESTING} levels deep") from None
+        raise SpecError(
+            reader.locate(loader.get_mark()), f"YAML may nest at most {DEEPEST_NESTING} levels deep"
+        ) from None
     if root is None:
         raise SpecError(start, "the spec is empty; it needs the key `ops`")
+    reader.measure(root)
     return reader.convert(root, depth=0, in_flow=False)
+
+
+def _has_too_many_values(text: str) -> bool:
+    """LibYAML counts in a second what the loader, whose messages are better, would take a minute to read."""
+    count = depth = 0
+    with suppress(yaml.YAMLError, ValueError):
+        for event in yaml.parse(text, yaml.CBaseLoader):
+            count += isinstance(event, yaml.NodeEvent)
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if count > MOST_VALUES or depth > DEEPEST_NESTING:
+                break
+    return count > MOST_VALUES
 
 
 def plain_text(source: bytes | str, file: str) -> str:
@@ -157,7 +183,7 @@ class _Reader:
     def __init__(self, file: str, text: str, mistakes: Mistakes) -> None:
         self.file, self.mistakes = file, mistakes
         self.lines = _LINE_BREAK.split(text)
-        self.count = 0
+        self.sizes: dict[yaml.Node, tuple[int, int]] = {}
 
     def locate(self, mark: yaml.Mark | None) -> Location:
         if mark is None:
@@ -193,13 +219,31 @@ class _Reader:
     def line(self, number: int) -> str:
         return self.lines[number] if number < len(self.lines) else ""
 
+    def check_depth(self, node: yaml.Node, depth: int) -> None:
+        if depth > DEEPEST_NESTING:
+            raise SpecError(
+                self.locate(node.start_mark), f"YAML may nest at most {DEEPEST_NESTING} levels deep"
+            )
+
+    def measure(self, node: yaml.Node, depth: int = 0) -> tuple[int, int]:
+        """Its values and characters with aliases expanded, found without expanding them."""
+        self.check_depth(node, depth)
+        if isinstance(node, yaml.ScalarNode):
+            return 1, len(node.value)
+        if node not in self.sizes:
+            children = chain(*node.value) if isinstance(node, yaml.MappingNode) else node.value
+            sizes = [(1, 0), *(self.measure(child, depth + 1) for child in children)]
+            values, characters = self.sizes[node] = sum(n for n, _ in sizes), sum(n for _, n in sizes)
+            if values > MOST_VALUES:
+                raise SpecError(self.locate(node.start_mark), _TOO_MANY_VALUES)
+            if characters > MOST_BYTES:
+                message = f"a spec may hold at most {MOST_BYTES:,} bytes, aliases included"
+                raise SpecError(self.locate(node.start_mark), message)
+        return self.sizes[node]
+
     def convert(self, node: yaml.Node, depth: int, in_flow: bool) -> Value:
         location = self.locate(node.start_mark)
-        self.count += 1
-        if depth > DEEPEST_NESTING:
-            raise SpecError(location, f"YAML may nest at most {DEEPEST_NESTING} levels deep")
-        if self.count > MOST_VALUES:
-            raise SpecError(location, f"a spec may hold at most {MOST_VALUES:,} values, aliases included")
+        self.check_depth(node, depth)
         if isinstance(node, yaml.ScalarNode):
             if in_flow and not node.style and node.value.count("(") != node.value.count(")"):
                 raise SpecError(location, f"a comma cut this text short; {_QUOTE_IT}")

@@ -28,7 +28,7 @@ from .unrolling import NotStaticError
 from .variables import Cells, Variable
 from .views import view_fields
 
-_OP_KEYS = ("doc", "inputs", "attrs", "sizes", "requires", "outputs", "formula", "order")
+_OP_KEYS = ("doc", "inputs", "attrs", "sizes", "requires", "outputs", "formula", "order", "hints")
 
 
 class Definition:
@@ -104,6 +104,7 @@ class File:
             raise self.fields["ops"].error("`ops` holds no op")
         self.broken_functions: set[str] = set()
         self.broken_constants: set[str] = set()
+        self._calls_an_op: dict[ast.AST, bool] = {}
         ops = self._by_name("ops", "an op")
         self.ops = {name: Definition(self, name, *entry) for name, entry in ops.items()}
         self.helpers = read_helpers(self._entries("functions"), self.mistakes, self.broken_functions)
@@ -130,7 +131,7 @@ class File:
                 self.broken_functions.add(name)
         for name, (key, value) in self._by_name("constants", "a constant").items():
             with self.mistakes.apart(partial(self.broken_constants.add, name)), limits_at(key):
-                shape, entries = self._constant_entries(value, Shared())
+                shape, entries = self.constant_entries(value, Shared())
                 self.constants[name] = Cells.of(name, shape, entries) if shape else entries[0]
         for name, helper in self.helpers.items():
             with self.mistakes.apart(partial(self.broken_functions.add, name)):
@@ -141,9 +142,9 @@ class File:
         """One that sees only the constants."""
         return Evaluator(shared, self, source, ChainMap(self.constants, BUILT_IN_CONSTANTS))
 
-    def _constant_entries(self, value: Value, shared: Shared) -> tuple[tuple[int, ...], list[Node]]:
+    def constant_entries(self, value: Value, shared: Shared) -> tuple[tuple[int, ...], list[Node]]:
         if isinstance(value, Items):
-            rows = [self._constant_entries(item, shared) for item in value.values]
+            rows = [self.constant_entries(item, shared) for item in value.values]
             if len({shape for shape, _ in rows}) != 1:
                 raise value.error("a list must have entries, all of the same shape")
             return (len(rows), *rows[0][0]), [entry for _, entries in rows for entry in entries]
@@ -170,7 +171,9 @@ class File:
         return callee
 
     def calls_an_op(self, source: Source, root: ast.AST) -> bool:
-        return any(self.callee(source, node) for node in ast.walk(root))
+        if root not in self._calls_an_op:
+            self._calls_an_op[root] = any(self.callee(source, node) for node in ast.walk(root))
+        return self._calls_an_op[root]
 
     def check_op_calls(self, source: Source, root: ast.AST) -> list[Definition]:
         """Returns the ops. It goes by the text alone, so it covers what is never evaluated."""

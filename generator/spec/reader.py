@@ -10,9 +10,10 @@ from ..errors import Mistakes
 from ..ir.algebra import equal
 from ..ir.logic import FALSE, all_of, any_of, negation
 from ..ir.nodes import Node
-from ..ir.program import Check, Module, Op, Program
+from ..ir.program import Check, Hints, Module, Op, Program
 from .document import Value
 from .files import Definition, File, Library, limits_at
+from .hints import read_hints
 from .signature import Signature
 from .survey import check_text, survey_formula
 from .views import read_view, view_fields
@@ -59,6 +60,7 @@ def _callees_first(callees: Mapping[Definition, list[Definition]]) -> list[Defin
 def _read_op(definition: Definition) -> Op:
     fields, mistakes = definition.fields, definition.file.mistakes
     general, doc, order = definition.signature, _doc(fields, mistakes), _order(fields, mistakes)
+    hints = read_hints(general, fields["hints"]) if "hints" in fields else Hints()
     versions: list[Op] = []
     requires = list(general.requires)
     for fixed, signature in _versions(definition):
@@ -85,6 +87,7 @@ def _read_op(definition: Definition) -> Op:
                 attributes=general.attributes,
                 along_axis=general.along_axis,
                 applies=applies,
+                hints=hints,
             )
         )
     first, *others = (replace(version, requires=tuple(requires)) for version in versions)

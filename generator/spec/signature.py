@@ -228,12 +228,12 @@ class Signature:
     def _constant(self, text: Text, kind: Kind) -> Node:
         if "@" in text.content:
             raise text.error("`@Diff` goes before the default, as in `float[N] @Diff = 0`")
-        value = self._typed(text, kind)
+        value = self.typed(text, kind)
         if not isinstance(value, Constant):
             raise text.error("an input's default must be known at build time")
         return value
 
-    def _typed(self, text: Text, kind: Kind, node: ast.expr | None = None) -> Node:
+    def typed(self, text: Text, kind: Kind, node: ast.expr | None = None) -> Node:
         if text.content.lower() in _TRUTHS and text.content not in self.values:
             node = ast.Constant(text.content.lower() == "true")
         value = self._evaluate(text, node)
@@ -278,14 +278,14 @@ class Signature:
         default = split_default(text)[1]
         if default is None:
             return attribute
-        value = self._default(attribute, default)
+        value = self.setting(attribute, default)
         later = {p for each in attributes[attributes.index(attribute) :] for p in each.parameters}
         nodes = [value] if isinstance(value, Node) else value if isinstance(value, tuple) else []
         if not later.isdisjoint(walk(nodes)):
             raise default.error("a default may use only sizes and earlier attrs")
         return replace(attribute, default=Quoted(default.content, value))
 
-    def _default(self, attribute: Attribute, text: Text) -> Node | tuple[Node, ...] | str | None:
+    def setting(self, attribute: Attribute, text: Text) -> Node | tuple[Node, ...] | str | None:
         choices, choice = attribute.choices, text.content.strip("\"'")
         length = len(attribute.parameters) - bool(choices)
         if attribute.kind == "choice" or choice in choices:
@@ -295,7 +295,7 @@ class Signature:
                 )
             return choice
         if attribute.kind in _KINDS:
-            return self._typed(text, _KINDS[attribute.kind])
+            return self.typed(text, _KINDS[attribute.kind])
         node = Source(text).expression()
         if attribute.kind == "axis" and text.content == "None":
             return None
@@ -303,9 +303,9 @@ class Signature:
         if isinstance(other, Cells):
             elements = tuple(other.cell(position) for position in positions(other.shape))
         elif isinstance(node, ast.Tuple | ast.List):
-            elements = tuple(self._typed(text, "int", element) for element in node.elts)
+            elements = tuple(self.typed(text, "int", element) for element in node.elts)
         else:
-            value = self._typed(text, "int")
+            value = self.typed(text, "int")
             return value if attribute.kind == "axis" else (value,) * length
         if attribute.kind == "ints" and len(elements) != length:
             raise text.error(f"`{attribute.name}` has {length} entries, and so must its default")

@@ -4,8 +4,9 @@ import ast
 import re
 import unicodedata
 import warnings
+from collections.abc import Sequence
 from fractions import Fraction
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 
 from ..errors import Location, Mistakes, SpecError
@@ -14,6 +15,7 @@ from .document import Text
 DEEPEST_EXPRESSION = 1000
 _LONGEST_EXPONENT = 4
 _TARGET = re.compile(r"\w[\w, ]*(\[[^=]*\] *)?[-+*/]?=(?!=)")
+_SIGN = re.compile(r"[^\s)\\]")
 Located = ast.expr | ast.stmt | ast.keyword
 
 
@@ -23,7 +25,7 @@ class Source:
     def __init__(self, text: Text) -> None:
         self.text = text
         self.written = re.split("\r\n|[\r\n]", text.content)
-        self.parsed = [line.replace("^", "**").encode(errors="replace") for line in self.written]
+        self.parsed = list(map(_as_parsed, self.written))
 
     def statements(self) -> list[ast.stmt]:
         return self._parse(0, len(self.written))
@@ -47,11 +49,11 @@ class Source:
 
     def _parse(self, start: int, end: int) -> list[ast.stmt]:
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                tree = ast.parse("\n".join(self.written[start:end]).replace("^", "**"))
+            tree = parse("\n".join(self.written[start:end]))
         except SyntaxError as error:
-            location = self._locate(start + (error.lineno or 1) - 1, (error.offset or 1) - 1)
+            line = min(start + (error.lineno or 1), len(self.written)) - 1
+            before = self.parsed[line].decode()[: max((error.offset or 1) - 1, 0)]
+            location = self.text.locate(line, self._columns[line][len(before.encode())])
             raise SpecError(location, f"syntax error: {error.msg}") from None
         except (RecursionError, MemoryError):
             raise self._too_deep() from None
@@ -77,35 +79,33 @@ class Source:
                 raise self.text.error("expected an expression; equality is written `==`")
         raise self.text.error("expected one expression")
 
-    def _column(self, line: int, parsed_column: int) -> int:
-        column = 0
-        for character in self.written[line] if line < len(self.written) else "":
-            if parsed_column <= 0:
-                break
-            parsed_column -= 2 if character == "^" else 1
-            column += 1
-        return column
-
-    def _locate(self, line: int, parsed_column: int) -> Location:
-        return self.text.locate(line, self._column(line, parsed_column))
-
-    def _characters(self, line: int, offset: int) -> int:
-        return len(self.parsed[line - 1][:offset].decode(errors="replace"))
+    @cached_property
+    def _columns(self) -> list[Sequence[int]]:
+        """For each line, the column as written of each byte as parsed."""
+        return [
+            range(len(line) + 1)
+            if len(line) == len(parsed)
+            else [*(at for at, each in enumerate(line) for _ in _as_parsed(each)), len(line)]
+            for line, parsed in zip(self.written, self.parsed, strict=True)
+        ]
 
     def locate(self, node: Located) -> Location:
-        return self._locate(node.lineno - 1, self._characters(node.lineno, node.col_offset))
+        return self.text.locate(node.lineno - 1, self._columns[node.lineno - 1][node.col_offset])
 
     def error(self, node: Located, message: str) -> SpecError:
         return SpecError(self.locate(node), message)
 
-    def after(self, node: ast.expr) -> str:
-        """The text that follows the node, as written."""
-        line = node.end_lineno or 1
-        column = self._column(line - 1, self._characters(line, node.end_col_offset or 0))
-        return " ".join([self.written[line - 1][column:], *self.written[line:]])
+    def is_followed_by(self, node: ast.expr, sign: str) -> bool:
+        """As written, and past any closing parentheses."""
+        first = (node.end_lineno or 1) - 1
+        start = self._columns[first][node.end_col_offset or 0]
+        for line in range(first, len(self.written)):
+            if found := _SIGN.search(self.written[line], start * (line == first)):
+                return found[0] == sign
+        return False
 
     def is_caret(self, power: ast.BinOp) -> bool:
-        return self.after(power.left).lstrip(" )\\").startswith("^")
+        return self.is_followed_by(power.left, "^")
 
     def exact(self, literal: ast.Constant) -> Fraction:
         """A decimal literal as written, where Python has rounded it."""
@@ -113,6 +113,16 @@ class Source:
         if len(digits.lower().partition("e")[2].lstrip("+-0")) >= _LONGEST_EXPONENT:
             raise self.error(literal, f"`{digits}` is out of range")
         return Fraction(digits.replace("_", ""))
+
+
+def parse(text: str) -> ast.Module:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return ast.parse(text.replace("^", "**"))
+
+
+def _as_parsed(text: str) -> bytes:
+    return text.replace("^", "**").encode(errors="replace")
 
 
 def names_in(node: ast.AST) -> list[ast.Name]:

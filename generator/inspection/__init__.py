@@ -1,0 +1,1 @@
+"""What `adjgen show`, `bench` and `verify` find out about an op."""
