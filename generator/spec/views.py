@@ -3,7 +3,9 @@
 import ast
 import re
 from collections.abc import Mapping
+from functools import partial
 
+from ..errors import Mistakes
 from ..ir.nodes import Constant
 from ..ir.view import Term, View, ViewAttribute
 from .document import Items, Text, Value
@@ -25,11 +27,19 @@ def view_fields(name: str, op: Value) -> dict[str, Value]:
 def read_view(
     name: str, fields: Mapping[str, Value], doc: str, order: int, constants: Mapping[str, object]
 ) -> View:
-    reader = _Reader(constants)
+    with Mistakes() as mistakes:
+        view = _read(name, fields, doc, order, _Reader(constants, mistakes))
+    return view
+
+
+def _read(name: str, fields: Mapping[str, Value], doc: str, order: int, reader: "_Reader") -> View:
     source, is_split = reader.array(fields["inputs"], "input")
     reader.known.add(source)
     entries = fields["attrs"].items("`attrs`") if "attrs" in fields else []
-    attributes = tuple(reader.attribute(key, value.text(f"`{key.content}`")) for key, value in entries)
+    attributes, requires = [], []
+    for key, value in entries:
+        with reader.mistakes.apart(partial(reader.known.add, key.content)):
+            attributes.append(reader.attribute(key, value.text(f"`{key.content}`")))
     result, is_joined = reader.array(fields["outputs"], "output")
     if is_split and is_joined:
         raise fields["outputs"].error("the parts are views of one whole, so only one side can be a list")
@@ -42,9 +52,10 @@ def read_view(
         raise text.error("YAML joins these lines; start a view of several lines with `view: |`")
     statements = reader.statements(Source(text), source, result, parts)
     listed = fields.get("requires", Items(text.location, []))
-    conditions = [
-        each.text("a condition") for each in (listed.values if isinstance(listed, Items) else [listed])
-    ]
+    for each in listed.values if isinstance(listed, Items) else [listed]:
+        with reader.mistakes.apart():
+            if (condition := each.text("a condition")).content:
+                requires.append(reader.term(Source(condition)))
     return View(
         name=name,
         doc=doc,
@@ -54,14 +65,15 @@ def read_view(
         input=source,
         output=result,
         parts=parts,
-        attributes=attributes,
-        requires=tuple(reader.term(Source(each)) for each in conditions if each.content),
+        attributes=tuple(attributes),
+        requires=tuple(requires),
         statements=statements,
     )
 
 
 class _Reader:
-    def __init__(self, constants: Mapping[str, object]) -> None:
+    def __init__(self, constants: Mapping[str, object], mistakes: Mistakes) -> None:
+        self.mistakes = mistakes
         self.keys: dict[str, Text] = {}
         self.known: set[str] = set()
         self.constants = {"true": True, "false": False} | {
@@ -131,7 +143,8 @@ class _Reader:
                     raise source.error(
                         statement, "a view's statement is `name = value`, or sets `axes` or `shape`"
                     )
-            statements[target] = self.term(source, value)
+            with self.mistakes.apart():
+                statements[target] = self.term(source, value)
             if not target.endswith(".axes"):
                 self.known.add(target.removesuffix(".shape"))
         if placed not in endings:
