@@ -61,8 +61,8 @@ SPECS = {
     "a callee's signature": spec(f("y = g(x, a=1)"), f(name="g", attrs="a: ▸str")),
     "a cycle of ops": spec(f("y = g(x)"), f("y = ▸f(x)", name="g")),
     "a view": spec(
-        "  v:\n    inputs: {x: float @Diff}\n    attrs: {n: ▸float}\n    requires: [▸m > n]\n    outputs: {y: float}\n"
-        "    view: |\n      a = ▸n / 2\n      y.shape = [a, ▸b]\n",
+        "  v:\n    inputs: {x: float @Diff}\n    attrs: {n: ▸float}\n    requires: [▸m > n]\n"
+        "    outputs: {y: float}\n    view: |\n      a = ▸n / 2\n      y.shape = [a, ▸b]\n",
         f("y[i] = ▸z"),
     ),
     "joined lines": spec(f(inputs="x: ▸real[N]").replace("|", "▸>") + "      z = 1\n"),
