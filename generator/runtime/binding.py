@@ -1,6 +1,6 @@
 """Finds a call's sizes, attrs and batch from its shapes, and checks them against the signature.
 
-An extent may be a symbol that PyTorch is tracing, so none is hashed, converted or printed but for an error.
+An extent may be a symbol that PyTorch is tracing, so none is hashed or converted.
 """
 
 from collections.abc import Mapping, Sequence
@@ -200,6 +200,8 @@ class Binding:
         extents = [1] * max(map(len, batches.values()), default=0)
         for batch in batches.values():
             for axis, extent in enumerate(batch, len(extents) - len(batch)):
+                if repr(extent) == repr(extents[axis]):  # a size that data decides cannot be compared with 1
+                    continue
                 if extents[axis] == 1:
                     extents[axis] = extent
                 elif extent != 1 and extent != extents[axis]:
