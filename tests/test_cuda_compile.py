@@ -24,9 +24,6 @@ STACK_CEILINGS = {
     "radial_basis.bwd_bwd": 128,
     "edge_to_edge.bwd": 768,
     "edge_to_edge.bwd_bwd": 1792,
-    "selective_scan.bwd": 1536,
-    "selective_scan.bwd_bwd": 3840,
-    "selective_scan.jvp": 896,
     "conv3d.bwd_bwd": 256,
     "scaled_dot_product_attention.bwd_bwd": 768,
 }

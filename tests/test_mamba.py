@@ -38,7 +38,7 @@ def test_selective_scan(load):
 
 
 @slow_on_cpu
-def test_selective_scan_with_its_states_unrolled(load):
+def test_selective_scan_with_a_fixed_number_of_states(load):
     assert_matches_torch(load(LIBRARY / "scans.yaml").selective_scan, looped_scan, scan_inputs(3, 40, 5, 16))
 
 

@@ -33,6 +33,16 @@ FORMULAS = {
         "q[t:T, d:D] = (q[t+1, d] if t < T - 1 else start[d]) / 3 + p[t, d] / 4\n"
         "y[d] = sum(p[t, d] * q[t, d] for t in T) + p[0, d]",
     ),
+    "delay_lines": (
+        "T",
+        "h[t:T, k:9] = u[t] / (k + 1) + (sin(h[t-1-k, (k + 1) % 9]) if t > k else 0)\n"
+        "y[t] = sum(h[t, k] for k in 9)",
+    ),
+    "many_like_states": (
+        "T",
+        "h[t:T, k:12] = u[t] / (k + 1) + (sin(h[t-1, (k + 1) % 12]) if t > 0 else 0)\n"
+        "y[t] = h[t, 3] * sum(h[t, k] for k in 12)",
+    ),
     "far_back": (
         "D",
         "h[t:T, d:D] = sin(u[t] * start[d] + (h[t-9, d] if t > 8 else 0))\ny[d] = sum(h[t, d] for t in T)",

@@ -140,8 +140,9 @@ def members(precision: Precision) -> Iterator[str]:
         "log_2": mp.ln2,
         "log2_e": 1 / mp.ln2,
         "log10_e": 1 / mp.ln10,
-        "log10_2": mp.log10(2),
-        "log10_2_error": precision.rounded(mp.log10(2) - precision.rounded(mp.log10(2))),
+        # Both are positive, so that an infinite exponent stays infinite.
+        "log10_2": mp.floor(mp.log10(2) * 2**20) / 2**20,
+        "log10_2_error": mp.log10(2) % mp.mpf(2) ** -20,
         "two_thirds_error": mp.mpf(2) / 3 - precision.rounded(mp.mpf(2) / 3),
         "root_half": mp.sqrt(0.5),
         "half_pi": mp.pi / 2,

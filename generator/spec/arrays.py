@@ -17,7 +17,7 @@ from .checks import Demand
 from .expressions import MOST_OPERATIONS, TOO_MANY_OPERATIONS, Evaluator
 from .scatters import Scatter
 from .statements import Ranges, Statement
-from .unrolling import LONGEST_UNROLLED, NotStaticError
+from .unrolling import NotStaticError
 from .variables import Cells, Position, Variable
 
 _MOST_UNROLLED_ELEMENTS = 64
@@ -64,11 +64,13 @@ class Array:
             if len(part.statement.subscripts) != subscripted:
                 raise part.error(f"every `+=` to `{self.name}` needs {counted(subscripted, 'subscript')}")
         lengths = [int(extent.value) if isinstance(extent, Constant) else math.inf for extent in shape]
-        short = {axis for axis, length in enumerate(lengths) if length <= LONGEST_UNROLLED}
+        longest = parts[0].evaluator.shared.longest_unrolled
+        short = {axis for axis, length in enumerate(lengths) if length <= longest}
         if math.prod(lengths[axis] for axis in short) > _MOST_UNROLLED_ELEMENTS:
             short = set()
         self.cells = Cells(self.name, shape, (), self._stored, arguments)
         self.states: dict[Position, State] = {}
+        self.is_read_within_step = False
         is_listed = not all(part.evaluator.takes_arrays for part in parts)
         self._unroll(short | set(range(subscripted, len(shape)) if is_listed else ()))
 
@@ -190,5 +192,6 @@ class Recurrent(Variable):
         if any(Linear.of(each).constant and each.free for each in looped):
             return replace(array.cells, cell=array.state, _tables={}).read(subscripts)
         if len(looped) < len(subscripts):
+            array.is_read_within_step = True
             return array.cells.read(subscripts)
         raise array.early_use(self.reader)

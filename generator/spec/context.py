@@ -11,6 +11,7 @@ from ..ir.nodes import Index, Node
 from ..ir.program import Quoted
 from .checks import Demand
 from .helpers import Helper
+from .unrolling import LONGEST_UNROLLED
 
 if TYPE_CHECKING:
     from .files import Definition
@@ -38,6 +39,7 @@ class Shared:
     broken: set[str] = field(default_factory=set)
     operations: int = 0
     calls: int = 0
+    longest_unrolled: int = LONGEST_UNROLLED
 
     def attempt(self) -> Callable[[], None]:
         """Begins work that may be thrown away, and returns what does that."""

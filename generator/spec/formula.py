@@ -6,13 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from ..ir.nodes import BATCH, Argument, Node, State, states_below
+from ..ir.nodes import BATCH, Argument, Load, Node, State, states_below, walk
 from ..ir.program import Check, Quoted, Result
 from .arrays import Array, Guess, Part, Recurrent, WrongGuessError
 from .checks import Demand, collect_checks, unmarked
 from .expressions import Evaluator
 from .shapes import Shape
 from .statements import Statement, check_shape, find_ranges
+from .unrolling import LONGEST_UNROLLED_STATE
 from .variables import AxisName, Variable
 
 
@@ -33,11 +34,13 @@ def read_formula(
 ) -> Reading:
     shared = evaluator.shared
     shared.arguments = [array.indices for array in (*inputs, *outputs)]
-    formula = settled(
-        evaluator,
-        statements,
-        {array.name: tuple(i.extent for i in array.indices if i is not BATCH) for array in outputs},
-    )
+    shapes = {array.name: tuple(i.extent for i in array.indices if i is not BATCH) for array in outputs}
+    discard = shared.attempt()
+    formula = settled(evaluator, statements, shapes)
+    if _has_many_like_states(formula):
+        discard()
+        shared.longest_unrolled = LONGEST_UNROLLED_STATE
+        formula = settled(evaluator, statements, shapes)
     if shared.kind_errors:
         raise shared.kind_errors[0]
     pieces = {output: formula.array(output.name).pieces() for output in outputs}
@@ -75,6 +78,26 @@ def settled(evaluator: Evaluator, statements: Sequence[Statement], outputs: Mapp
             return formula
         except WrongGuessError:
             discard()
+
+
+def _has_many_like_states(formula: Formula) -> bool:
+    """Such states do not fit in registers, and a loop over them compiles to far less. It needs them all to
+    be read at the same steps, as a bank of delay lines, for one, is not.
+    """
+    arrays = [formula.array(name) for name in formula.statements]
+    recurrent = [array for array in arrays if array.states]
+    if all(size.detail <= LONGEST_UNROLLED_STATE for each in recurrent for size in each.cells.unrolled_shape):
+        return False
+    states = states_below([piece.value for array in arrays for piece in array.pieces()])
+    steps: dict[Node, set[tuple[Node, ...]]] = {state: set() for state in (*states, *formula.states)}
+    for node in walk(state.body for state in states):
+        if isinstance(node, Load) and node.array in steps:
+            steps[node.array].add(node.subscripts)
+    return (
+        len(steps) == len(formula.states)
+        and not any(array.is_read_within_step for array in arrays)
+        and all(len({frozenset(steps[each]) for each in array.states.values()}) == 1 for array in recurrent)
+    )
 
 
 class Formula:

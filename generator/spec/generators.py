@@ -69,7 +69,7 @@ def read_generator(evaluator: Evaluator, node: ast.GeneratorExp, clause: int = 0
     def unrolled(length: int) -> Term:
         return Term(parts=tuple(term(integer(offset), TRUE, length) for offset in range(length)))
 
-    return loop_or_unroll(index, count, evaluator.copies, looped, unrolled)
+    return loop_or_unroll(index, count, evaluator.copies, evaluator.shared.longest_unrolled, looped, unrolled)
 
 
 def _range(evaluator: Evaluator, node: ast.expr) -> tuple[Node, Node, Node]:

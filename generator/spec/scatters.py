@@ -47,7 +47,9 @@ class Scatter:
         def unrolled(length: int) -> Node:
             return fold(add, [integer(0), *(given(integer(value), length) for value in range(length))])
 
-        return loop_or_unroll(index, extent, evaluator.copies, looped, unrolled)
+        return loop_or_unroll(
+            index, extent, evaluator.copies, evaluator.shared.longest_unrolled, looped, unrolled
+        )
 
     def _axes(self) -> list[tuple[ast.expr, Node, Node]]:
         return list(zip(self.statement.subscripts, self.targets, self.shape, strict=False))

@@ -8,7 +8,7 @@ from ..ir.nodes import Constant, Index, Node
 Terms = TypeVar("Terms")
 
 # A fixed axis is unrolled up to this length, while its statement stays within so many copies.
-LONGEST_UNROLLED = 16
+LONGEST_UNROLLED, LONGEST_UNROLLED_STATE = 16, 8
 _MOST_COPIES = 512
 # A longer one is unrolled only where its index is needed at build time.
 _MOST_STATIC_VALUES = 4096
@@ -31,11 +31,16 @@ def is_static(node: Node) -> bool:
 
 
 def loop_or_unroll(
-    index: Index, count: Node, copies: int, looped: Callable[[], Terms], unrolled: Callable[[int], Terms]
+    index: Index,
+    count: Node,
+    copies: int,
+    longest: int,
+    looped: Callable[[], Terms],
+    unrolled: Callable[[int], Terms],
 ) -> Terms:
     """Unrolls a short range at once, and a longer one if its loop asks for `index` at build time."""
     length = int(count.value) if isinstance(count, Constant) else 0
-    if not isinstance(count, Constant) or length > LONGEST_UNROLLED or length * copies > _MOST_COPIES:
+    if not isinstance(count, Constant) or length > longest or length * copies > _MOST_COPIES:
         try:
             return looped()
         except NotStaticError as request:

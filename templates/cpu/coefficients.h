@@ -13,8 +13,8 @@ struct ConstantsOf<float> {
   static constexpr float log_2 = 0.693147182f;
   static constexpr float log2_e = 1.44269502f;
   static constexpr float log10_e = 0.434294492f;
-  static constexpr float log10_2 = 0.30103001f;
-  static constexpr float log10_2_error = -1.43209888e-8f;
+  static constexpr float log10_2 = 0.301029205f;
+  static constexpr float log10_2_error = 7.90341687e-7f;
   static constexpr float two_thirds_error = -1.98682155e-8f;
   static constexpr float root_half = 0.707106769f;
   static constexpr float half_pi = 1.57079637f;
@@ -46,8 +46,8 @@ struct ConstantsOf<double> {
   static constexpr double log_2 = 0.69314718055994529;
   static constexpr double log2_e = 1.4426950408889634;
   static constexpr double log10_e = 0.43429448190325182;
-  static constexpr double log10_2 = 0.3010299956639812;
-  static constexpr double log10_2_error = -2.8037281277851704e-18;
+  static constexpr double log10_2 = 0.30102920532226563;
+  static constexpr double log10_2_error = 7.9034171557021379e-7;
   static constexpr double two_thirds_error = 3.7007434154171883e-17;
   static constexpr double root_half = 0.70710678118654757;
   static constexpr double half_pi = 1.5707963267948966;
