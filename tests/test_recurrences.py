@@ -43,6 +43,12 @@ FORMULAS = {
         "h[t:T, k:12] = u[t] / (k + 1) + (sin(h[t-1, (k + 1) % 12]) if t > 0 else 0)\n"
         "y[t] = h[t, 3] * sum(h[t, k] for k in 12)",
     ),
+    "peak_over_time": (
+        "D",
+        BEFORE + "mixed[t, d] = sum(w[d, e] * before[t, e] for e in D)\n"
+        "h[t:T, d:D] = sin(u[t] + mixed[t, d] * before[t, d] / 3)\n"
+        "y[d] = max(h[t, d] * mixed[t, d] + start[d] for t in T)",
+    ),
     "far_back": (
         "D",
         "h[t:T, d:D] = sin(u[t] * start[d] + (h[t-9, d] if t > 8 else 0))\ny[d] = sum(h[t, d] for t in T)",
