@@ -101,6 +101,11 @@ def test_a_product_costs_a_step_for_each_term():
     assert re.search(r"\(at least 84 MB\), 10(\.\d)? G operations", total)
 
 
+def test_a_size_may_be_called_batch():
+    Path("specs/more.yaml").write_text("ops:\n" + op("f", "x: float[..., batch]", "y: float", "y = x[0]"))
+    assert show("f", "batch=5", "...=2,3").startswith("f in float32 with batch=5 ...=2,3\n")
+
+
 def test_open_sizes_suit_the_op():
     keys = {"requires": "H % G == 0; A == 3 * B; G > 4", "attrs": "n: int; mode: up | down"}
     Path("specs/more.yaml").write_text(

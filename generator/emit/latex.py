@@ -172,7 +172,7 @@ def _call(node: ast.Call) -> _Tex:
 def _limits(clause: ast.comprehension) -> list[str]:
     index, conditions = _tex(clause.target)[0], [_tex(each)[0] for each in clause.ifs]
     match clause.iter:
-        case ast.Name("batch"):
+        case ast.Name("batch") if ast.unparse(clause.target) == "item":
             return [r"\mathrm{batch}", *conditions]
         case ast.Call(ast.Name("range"), [first, end]):
             return [rf"{_tex(first)[0]} \le {index} \lt {_tex(end)[0]}", *conditions]

@@ -24,7 +24,8 @@ from ..runtime.elements import storage
 from ..schedule import schedule_pass
 from ..schedule.estimates import work
 
-BATCH = "batch"
+# The setting for the shape of the batch axes. Users write `batch`, unless the op has that name.
+_BATCH = "..."
 # Sizes grow until the forward pass has about this many elements, or operations.
 _MOST_ELEMENTS, _MOST_WORK = 1 << 23, 1 << 30
 _FIRST_SIZE, _SMALL_SIZES, _TRIES = 4, (1, 2, 2, 3, 3, 4, 4, 5, 6, 8, 9, 12, 16, 32, 64), 3000
@@ -50,7 +51,7 @@ class Workload:
         axis = next((values[each.name] for each in op.attributes if each.kind == "axis"), None)
         shapes = {}
         for array in signature.inputs:
-            shape = [*settings[BATCH]] if array.batched else []
+            shape = [*settings[_BATCH]] if array.batched else []
             for size in array.shape:
                 shape.append(
                     evaluate(size.evaluate, values)
@@ -99,15 +100,20 @@ class Workload:
             name: ",".join(map(str, each)) if isinstance(each, tuple) else each
             for name, each in self.settings.items()
         }
-        return " ".join(f"{name}={text}" for name, text in texts.items())
+        return " ".join(f"{_spelled(self.op, name)}={text}" for name, text in texts.items())
+
+
+def _spelled(op: Op, name: str) -> str:
+    is_free = all(each.name != "batch" for group in (op.sizes, op.attributes) for each in group)
+    return "batch" if name == _BATCH and is_free else name
 
 
 def find_workload(op: Op, arguments: Sequence[str]) -> Workload:
     """Each argument is `NAME=VALUE`. The open sizes start small, and double while the call stays valid."""
     signature: Signature = _evaluated(describe_signature(op).flat())
     sizes = [name for name in signature.sizes if not name.startswith("_")]
-    sizes += [BATCH] * any(array.batched for array in signature.inputs)
-    fixed = op.hints.attributes | _parse(arguments, sizes, [each.name for each in op.attributes])
+    sizes += [_BATCH] * any(array.batched for array in signature.inputs)
+    fixed = op.hints.attributes | _parse(op, arguments, sizes)
     guesses = {"float": 0.5, "bool": False, "axis": -1}
     for each in (each for each in op.attributes if each.default is None and each.name not in fixed):
         if each.kind in ("int", "ints"):
@@ -125,15 +131,16 @@ def find_workload(op: Op, arguments: Sequence[str]) -> Workload:
         else:
             return _grown(workload, open_sizes)
     advice = (
-        f"; no other small sizes suit it either, so give some, as in `{open_sizes[0]}=8`"
+        f"; no other small sizes suit it either, so give some, as in `{_spelled(op, open_sizes[0])}=8`"
         if open_sizes
         else ""
     )
     raise BuildError(f"{op.name}: {problem}{advice}")
 
 
-def _parse(arguments: Sequence[str], sizes: Sequence[str], attributes: Sequence[str]) -> dict[str, Any]:
-    settings, known = {}, [*sizes, *attributes]
+def _parse(op: Op, arguments: Sequence[str], sizes: Sequence[str]) -> dict[str, Any]:
+    settings = {}
+    known = {_spelled(op, name): name for name in (*sizes, *(each.name for each in op.attributes))}
     for name, equals, text in (argument.partition("=") for argument in arguments):
         if not equals or name not in known:
             hint = suggestion(name, set(known) - {name}) or f"; the names are {', '.join(known) or 'none'}"
@@ -143,22 +150,22 @@ def _parse(arguments: Sequence[str], sizes: Sequence[str], attributes: Sequence[
             value = float(text)
         with suppress(ValueError, SyntaxError):
             value = ast.literal_eval(text)
-        extents = value if name == BATCH and isinstance(value, tuple) else (value,)
-        if name in sizes and not all(type(each) is int and 0 <= each < 2**62 for each in extents):
+        extents = value if known[name] == _BATCH and isinstance(value, tuple) else (value,)
+        if known[name] in sizes and not all(type(each) is int and 0 <= each < 2**62 for each in extents):
             raise BuildError(f"`{name}` is a size, so it cannot be {text}")
-        settings[name] = extents if name == BATCH and name in sizes else value
+        settings[known[name]] = extents if known[name] == _BATCH else value
     return settings
 
 
 def _starts(names: Sequence[str], given: Sequence[int]) -> Iterator[dict[str, Any]]:
-    yield {name: (_FIRST_SIZE,) if name == BATCH else _FIRST_SIZE for name in names}
+    yield {name: (_FIRST_SIZE,) if name == _BATCH else _FIRST_SIZE for name in names}
     chance, sizes = (
         random.Random(0),
         [*_SMALL_SIZES, *(factor * size for size in given for factor in (1, 1, 2, 3))],
     )
     for _ in range(_TRIES if names else 0):
         batch = (_FIRST_SIZE,) * chance.choice([0, 1, 1, 1, 2, 3])
-        yield {name: batch if name == BATCH else chance.choice(sizes) for name in names}
+        yield {name: batch if name == _BATCH else chance.choice(sizes) for name in names}
 
 
 def _grown(workload: Workload, names: Sequence[str]) -> Workload:
@@ -175,7 +182,7 @@ def _grown(workload: Workload, names: Sequence[str]) -> Workload:
         settings = dict(workload.settings)
         for name in group:
             size = settings[name]
-            settings[name] = (*(2 * each for each in size[:1]), *size[1:]) if name == BATCH else 2 * size
+            settings[name] = (*(2 * each for each in size[:1]), *size[1:]) if name == _BATCH else 2 * size
         with suppress(ValueError, ArithmeticError):
             larger = Workload(op, signature, settings)
             keeps_lists = all(
