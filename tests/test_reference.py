@@ -279,3 +279,18 @@ def test_gaussian_covariance_turns_its_axes():
     rotation = scipy.spatial.transform.Rotation.from_quat(quaternion, scalar_first=True).as_matrix()
     covariance = forward(FUSED["gaussian_covariance"], quaternion=quaternion, log_scale=log_scale)
     assert_allclose(covariance, rotation @ np.diag(np.exp(2 * log_scale)) @ rotation.T)
+
+
+def test_a_lone_condition_and_yaml_truths_are_read():
+    text = """
+    ops:
+      f:
+        inputs: {x: "float[N]", keep: "bool[N] = false"}
+        attrs: {twice: bool = true}
+        requires: N == 2
+        outputs: {y: "float[N]"}
+        formula: y[i] = x[i] * (1 + twice) + keep[i]
+    """
+    op = verify.read_ops(text)["f"]
+    assert verify.find_case(op).inputs["x"].shape == (2,)
+    assert verify.expected(op, "op", verify.Case({"x": np.array([1.0, 2.0])}))[0].tolist() == [2, 4]

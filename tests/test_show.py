@@ -101,6 +101,19 @@ def test_a_product_costs_a_step_for_each_term():
     assert re.search(r"\(at least 84 MB\), 10(\.\d)? G operations", total)
 
 
+def test_an_array_that_a_switch_rules_out_is_not_moved():
+    text = op(
+        "f",
+        "a: float[N]; b: float[N]",
+        "y: float[N]",
+        "y[i] = a[i] + (b[i] if both else 0)",
+        attrs="both: bool",
+    )
+    Path("specs/more.yaml").write_text("ops:\n" + text)
+    assert "8 kB moved (at least 8 kB)" in show("f", "N=1000", "both=false")
+    assert "12 kB moved (at least 12 kB)" in show("f", "N=1000", "both=true")
+
+
 def test_a_size_may_be_called_batch():
     Path("specs/more.yaml").write_text("ops:\n" + op("f", "x: float[..., batch]", "y: float", "y = x[0]"))
     assert show("f", "batch=5", "...=2,3").startswith("f in float32 with batch=5 ...=2,3\n")

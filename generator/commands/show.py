@@ -71,10 +71,11 @@ def _print_latex(op: Op, program: Program) -> None:
 
 
 def _print_text(workload: Workload, program: Program, dtype: str) -> None:
-    from ..inspection.costs import kernel_costs
+    from ..inspection.costs import pass_costs
     from ..inspection.equations import Equations
 
-    equations, costs = Equations(workload.op, program), kernel_costs(workload, program, dtype)
+    equations = Equations(workload.op, program)
+    costs, least = pass_costs(workload, program, dtype)
     ranges = "".join(f" for {index} in {extent}" for index, extent in equations.ranges.items())
     click.echo(f"\n{program.name}{ranges}:")
     click.echo("".join(f"    {line}\n" for line in equations.lines))
@@ -88,7 +89,7 @@ def _print_text(workload: Workload, program: Program, dtype: str) -> None:
         for number, cost in enumerate(costs, 1)
     ]
     print_table([["kernel", "bytes", "operations", "arrays"], *rows], "    ")
-    moved, least = sum(cost.bytes for cost in costs), workload.least_bytes(program, dtype)
+    moved = sum(cost.bytes for cost in costs)
     click.echo(
         f"    {counted(len(costs), 'kernel')}, {scaled(moved, 'B')} moved (at least {scaled(least, 'B')}),"
         f" {scaled(sum(cost.operations for cost in costs))} operations"

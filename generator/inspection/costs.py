@@ -20,7 +20,14 @@ class KernelCost(NamedTuple):
     operations: int
 
 
-def kernel_costs(workload: Workload, program: Program, dtype: str) -> list[KernelCost]:
+class Costs(NamedTuple):
+    """`least_bytes` is for reading each argument that the pass uses once, and writing each result."""
+
+    kernels: list[KernelCost]
+    least_bytes: int
+
+
+def pass_costs(workload: Workload, program: Program, dtype: str) -> Costs:
     """For the `rows` schedule, which is the usual one."""
     schedules = schedule_pass(workload.version(), program)
     schedule = next(each for each in schedules if each.kind == "rows" and workload.value(each.applies))
@@ -47,6 +54,12 @@ def kernel_costs(workload: Workload, program: Program, dtype: str) -> list[Kerne
         written = [each for each in arrays if each in results or each in kernel.targets]
         read = [each for each in arrays if each not in written]
         costs.append(
-            KernelCost(names(read), names(written), sum(map(size, arrays)), workload.value(work(kernel)))
+            KernelCost(
+                names(read),
+                names(written) or ["(checks)"],
+                sum(map(size, arrays)),
+                workload.value(work(kernel)),
+            )
         )
-    return costs
+    used = {array for kernel in schedule.kernels for array in kernel.arrays if isinstance(array, Argument)}
+    return Costs(costs, sum(map(size, used)))

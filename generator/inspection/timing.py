@@ -12,6 +12,7 @@ from ..autodiff import derive_passes
 from ..errors import BuildError
 from .arguments import draw_inputs
 from .back_ends import BackEnd
+from .costs import pass_costs
 from .workload import Workload
 
 _SECONDS, _FEWEST_RUNS = 0.2, 3
@@ -34,7 +35,7 @@ def time_passes(workload: Workload, generated: Any, where: BackEnd, dtype: str) 
         arrays = [*(where.upload(each.astype(dtype)) for each in incoming), *inputs]
         function = generated if program.name == "forward" else getattr(generated, program.name)
         call = partial(function, *arrays, **workload.attributes)
-        size = workload.least_bytes(program, dtype)
+        size = pass_costs(workload, program, dtype).least_bytes
         yield Timing(program.name, _least(partial(call, out=call()), where), size, _copy_seconds(size, where))
 
 

@@ -14,7 +14,7 @@ from .. import runtime
 from ..emit.description import describe_signature
 from ..emit.formulas import python_lambda
 from ..errors import BuildError, suggestion
-from ..ir.nodes import Argument, Node, states_below, walk
+from ..ir.nodes import Argument, Node
 from ..ir.program import Op, Program
 from ..runtime.attributes import checked
 from ..runtime.axes import takes_several_axes
@@ -82,19 +82,6 @@ class Workload:
         element = {"real": dtype, "int": "int64", "bool": "bool"}[array.kind]
         return math.prod(self.shapes[likes.get(array, array.name)]) * storage(element).itemsize
 
-    def least_bytes(self, program: Program, dtype: str) -> int:
-        """For reading each argument that the pass uses once, and writing each result."""
-        roots = program.roots
-        read = (
-            node
-            for node in walk([*roots, *(each.body for each in states_below(roots))])
-            if isinstance(node, Argument)
-        )
-        return sum(
-            self.bytes_of(program, each, dtype)
-            for each in (*read, *(result.array for result in program.results))
-        )
-
     def __str__(self) -> str:
         texts = {
             name: ",".join(map(str, each)) if isinstance(each, tuple) else each
@@ -130,11 +117,8 @@ def find_workload(op: Op, arguments: Sequence[str]) -> Workload:
             problem = problem or error
         else:
             return _grown(workload, open_sizes)
-    advice = (
-        f"; no other small sizes suit it either, so give some, as in `{_spelled(op, open_sizes[0])}=8`"
-        if open_sizes
-        else ""
-    )
+    blamed = [_spelled(op, name) for name in open_sizes if f" {name} = " in str(problem)]
+    advice = f"; no other small sizes suit it either, so give some, as in `{blamed[0]}=8`" if blamed else ""
     raise BuildError(f"{op.name}: {problem}{advice}")
 
 

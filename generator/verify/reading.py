@@ -113,13 +113,18 @@ def _merged(value: Any) -> Any:
 
 def _op(name: str, fields: dict[str, Any], spec: dict[str, Any], siblings: dict[str, Op]) -> Op:
     definitions = (spec.get("constants") or {}) | (fields.get("sizes") or {})
+    conditions = fields.get("requires") or []
     statements = {key: [Statement((), (), _expression(text))] for key, text in definitions.items()}
     return Op(
         name=name,
         inputs={key: _array(text) for key, text in (fields.get("inputs") or {}).items()},
         attrs={key: _attr(text) for key, text in (fields.get("attrs") or {}).items()},
         outputs={key: _array(text) for key, text in fields["outputs"].items()},
-        requires=tuple(_expression(text) for text in fields.get("requires") or ()),
+        requires=tuple(
+            _expression(text)
+            for text in ([conditions] if isinstance(conditions, str) else conditions)
+            if text
+        ),
         helpers=dict(_helper(*entry) for entry in (spec.get("functions") or {}).items()),
         statements=statements | _formula(fields["formula"]),
         order=int(fields.get("order", 2)),
@@ -138,13 +143,18 @@ def _expression(source: str | list[Any]) -> ast.expr:
     return ast.parse(f"({_python(source)}\n)", mode="eval").body
 
 
+def _default(text: str) -> ast.expr:
+    is_truth = text.strip().lower() in ("true", "false")
+    return _expression(text.strip().capitalize() if is_truth else text)
+
+
 def _array(text: str) -> Array:
     match = _ARRAY.fullmatch(text.strip())
     if match is None:
         raise ValueError(f"not an array type: {text!r}")
     shape = items(_expression(re.sub(r"(\w+)\s*\?", r"~\1", match["shape"] or "[...]")))
     batched = bool(shape) and isinstance(shape[0], ast.Constant) and shape[0].value is Ellipsis
-    default = _expression(match["default"]) if match["default"] else None
+    default = _default(match["default"]) if match["default"] else None
     axes = [_marked(axis) for axis in shape[batched:]]
     extents, marks = tuple(extent for extent, _ in axes), tuple(mark for _, mark in axes)
     return Array(match["kind"], batched, extents, marks, bool(match["diff"]), default)
@@ -168,7 +178,7 @@ def _attr(text: str) -> Attr:
     default: ast.expr | None = None
     if default_text:
         is_choice = default_text.strip("\"'") in choices
-        default = ast.Constant(default_text.strip("\"'")) if is_choice else _expression(default_text)
+        default = ast.Constant(default_text.strip("\"'")) if is_choice else _default(default_text)
     if len(choices) == len(options):
         return Attr("choice", default, choices=choices)
     match _expression(next(option for option in options if option not in choices)):
