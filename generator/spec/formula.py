@@ -37,7 +37,7 @@ def read_formula(
     shapes = {array.name: tuple(i.extent for i in array.indices if i is not BATCH) for array in outputs}
     discard = shared.attempt()
     formula = settled(evaluator, statements, shapes)
-    if _has_many_like_states(formula):
+    if any(map(_has_many_like_states, [formula, *(each.formula for each in shared.instances.values())])):
         discard()
         shared.longest_unrolled = LONGEST_UNROLLED_STATE
         formula = settled(evaluator, statements, shapes)

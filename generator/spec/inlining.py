@@ -9,7 +9,7 @@ from __future__ import annotations
 import ast
 import math
 from collections import ChainMap
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import TYPE_CHECKING
@@ -43,11 +43,11 @@ _MOST_COMPARED_ELEMENTS = 64
 class Instance:
     """`conditions` must hold wherever an output is needed, or their faults are raised."""
 
-    outputs: Mapping[str, Variable]
+    formula: Formula
     conditions: Sequence[tuple[Node, tuple[Fault, Location]]]
 
     def read(self, name: str, subscripts: Sequence[Node]) -> Node:
-        value = convert(self.outputs[name].read(subscripts), "real")
+        value = convert(self.formula.array(name).cells.read(subscripts), "real")
         for condition, fault in self.conditions:
             value = checked(value, condition, fault)
         return value
@@ -90,8 +90,7 @@ def inline(call: OpCall, batch: Sequence[Node]) -> Instance:
         )
         shapes = {array.name: call.sizes(array.name) for array in signature.outputs}
         formula = settled(inside, call.callee.statements, shapes)
-        outputs = {array.name: formula.array(array.name).cells for array in signature.outputs}
-        shared.instances[key] = Instance(outputs, _conditions(call, formula, indices, location))
+        shared.instances[key] = Instance(formula, _conditions(call, formula, indices, location))
     return shared.instances[key]
 
 
