@@ -31,7 +31,7 @@ def generate(specs: Mapping[ModulePath, Spec], jobs: int = 1) -> Files:
 
 def read_modules(specs: Mapping[ModulePath, Spec]) -> dict[ModulePath, Module]:
     modules = {}
-    with _deep_recursion(), Mistakes() as mistakes:
+    with deep_recursion(), Mistakes() as mistakes:
         for path, spec in specs.items():
             with mistakes.apart():
                 modules[path] = read_module(spec.source, spec.file)
@@ -42,7 +42,7 @@ def compile_modules(
     modules: Mapping[ModulePath, Module], jobs: int, progress: Progress = lambda *_: None
 ) -> dict[ModulePath, Files]:
     """Each module's own files. Nearly all the time goes to the passes, so they are what workers share."""
-    with _deep_recursion():
+    with deep_recursion():
         passes = [(path, op, each) for path in modules for op in modules[path].ops for each in _derive(op)]
         emitted = results_in_order([partial(_compile_pass, op, each) for _, op, each in passes], jobs)
         compiled: dict[ModulePath, dict[str, CompiledOp]] = {path: {} for path in modules}
@@ -70,18 +70,18 @@ def op_locations(module: Module) -> dict[str, Location]:
 
 def _derive(op: Op) -> list[tuple[Program, ...]]:
     """For each pass, the program of each version of the op."""
-    with _refusals_at(op.location):
+    with refusals_at(op.location):
         return list(zip(*map(derive_passes, op.versions), strict=True))
 
 
 def _compile_pass(op: Op, programs: Sequence[Program]) -> EmittedPass:
-    with _refusals_at(op.location):
+    with refusals_at(op.location):
         pairs = zip(op.versions, programs, strict=True)
         return emit_pass([(*pair, list(schedule_pass(*pair))) for pair in pairs])
 
 
 def _files_of(path: ModulePath, module: Module, ops: list[CompiledOp]) -> Files:
-    with _refusals_at(next(iter(op_locations(module).values()))):
+    with refusals_at(next(iter(op_locations(module).values()))):
         return module_files(path, module.doc, ops, module.views)
 
 
@@ -103,7 +103,7 @@ def _exports(
 
 
 @contextmanager
-def _refusals_at(location: Location) -> Iterator[None]:
+def refusals_at(location: Location) -> Iterator[None]:
     try:
         yield
     except UnsupportedError as error:
@@ -111,7 +111,7 @@ def _refusals_at(location: Location) -> Iterator[None]:
 
 
 @contextmanager
-def _deep_recursion() -> Iterator[None]:
+def deep_recursion() -> Iterator[None]:
     limit = sys.getrecursionlimit()
     sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
     try:

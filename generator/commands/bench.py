@@ -19,7 +19,7 @@ def bench(specs: Path, name: str, settings: tuple[str, ...], dtype: str, device:
     Sizes and attrs may follow, as in N=4096 batch=8,16 eps=1e-3.
     """
     # These import SymPy, which `adjgen --help` should not wait for.
-    from ..build import _deep_recursion, _refusals_at
+    from ..build import deep_recursion, refusals_at
     from ..inspection.back_ends import back_end
     from ..inspection.choosing import find_op
     from ..inspection.timing import time_passes
@@ -27,11 +27,11 @@ def bench(specs: Path, name: str, settings: tuple[str, ...], dtype: str, device:
     from ..ir.view import View
     from ..loading import load
 
-    with reporting_errors(), _deep_recursion():
+    with reporting_errors(), deep_recursion():
         spec, op = find_op(specs, name)
         if isinstance(op, View):
             raise BuildError(f"{op.name} is a view, which has no kernels to time")
-        with _refusals_at(op.location):
+        with refusals_at(op.location):
             workload = find_workload(op, settings)
         click.echo(f"{op.name} on {device} in {dtype} {'with ' * bool(workload.settings)}{workload}".rstrip())
         try:

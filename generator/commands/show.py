@@ -29,17 +29,17 @@ def show(
     Sizes and attrs may follow, as in N=4096 batch=8,16 eps=1e-3.
     """
     # These import SymPy, which `adjgen --help` should not wait for.
-    from ..build import _deep_recursion, _refusals_at
+    from ..build import deep_recursion, refusals_at
     from ..inspection.choosing import find_op
     from ..inspection.workload import find_workload
     from ..ir.view import View
 
-    with reporting_errors(), _deep_recursion():
+    with reporting_errors(), deep_recursion():
         _, op = find_op(specs, name)
         if isinstance(op, View):
             click.echo(f"{op.name} is a view, which has no kernels:\n{op.formula}")
             return
-        with _refusals_at(op.location):
+        with refusals_at(op.location):
             workload = find_workload(op, settings)
             version = workload.version()
             programs = _programs(version, passes)

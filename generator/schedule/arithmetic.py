@@ -207,7 +207,9 @@ def _compared_values(statements: Sequence[Statement]) -> set[Node]:
         operands = node.operands[:1] if isinstance(node, Load) else node.operands
         pattern[node] = hash((node.detail if operands else node, *sorted(pattern[each] for each in operands)))
     extremes = [each.value for each in statements if each.combine in ("max", "min")]
-    if any(each.sweep and each.sweep.is_replay for each in statements) and any(n.traits & DATA for n in extremes):
+    if any(each.sweep and each.sweep.is_replay for each in statements) and any(
+        n.traits & DATA for n in extremes
+    ):
         return set(nodes)  # a winner is found by comparing a replay with the original, so they must agree
     compared = {pattern[node] for node in walk(extremes)}
     deciding = walk(node for node in nodes if node.kind != "real")

@@ -53,7 +53,7 @@ def incoming_layout(op: Op, name: str) -> list[list[str]]:
 
 
 @contextlib.contextmanager
-def _deep_recursion() -> Iterator[None]:
+def deep_recursion() -> Iterator[None]:
     """Expanding and differentiating both recurse, by some ten frames for each step of a recurrence."""
     limit = sys.getrecursionlimit()
     sys.setrecursionlimit(max(limit, 10_000))
@@ -63,7 +63,7 @@ def _deep_recursion() -> Iterator[None]:
         sys.setrecursionlimit(limit)
 
 
-@_deep_recursion()
+@deep_recursion()
 def expected(op: Op, name: str, case: Case, incoming: Sequence[Numbers | None] = ()) -> list[Numbers | None]:
     """What the pass `name` returns, in float64, when `incoming` are its leading positional arguments.
 
