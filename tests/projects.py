@@ -28,6 +28,7 @@ def contents(folder="generated"):
 
 
 def python(code):
-    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    # Without -B, an import would leave bytecode that differs from a build's.
+    result = subprocess.run([sys.executable, "-Bc", code], capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (0, "")
     return result.stdout.strip()

@@ -21,8 +21,8 @@ OP_NAMES = [name for path in SPECS for name in ops_of(path)]
 
 
 def is_slow(path, op_name, pass_name, backend, dtype):
-    """The ops take turns at compiling `bwd` or `bwd_bwd` for the CPU. The emulator runs both."""
-    return (pass_name, backend) == (("bwd", "bwd_bwd")[OP_NAMES.index(op_name) % 2], "cpu")
+    """The ops take turns at compiling one of their passes for the CPU. The emulator runs them all."""
+    return backend == "cpu" and pass_name != ("bwd", "bwd_bwd", "op")[OP_NAMES.index(op_name) % 3]
 
 
 @pytest.mark.parametrize(

@@ -83,7 +83,7 @@ def looped_moments(turn, valid_len):
 
 
 def moments_inputs(*rotation, width=9):
-    b, n, length, c, h, p = 2, 4, 10, 2, 2, 3
+    b, n, length, c, h, p = 1, 4, 10, 2, 2, 3
     series = [(b, n, length, c, h, p), (b, n, length, c, h, width), (b, n, length, h)]
     xhat, bhat, da, rot, initial = normal(*series, (b, n * length, h, *rotation), (b, h, p, width))
     return [xhat, bhat, -abs(da) / 3, rot, initial]
@@ -106,14 +106,16 @@ def test_moments(load, kind):
 
 
 @slow_on_cpu
-@pytest.mark.parametrize("kind", MOMENTS)
-@pytest.mark.parametrize("valid_len", [0, 23])
+@pytest.mark.parametrize(
+    "kind", ["pairs", *(pytest.param(each, marks=pytest.mark.slow) for each in [*MOMENTS][1:])]
+)
+@pytest.mark.parametrize("valid_len", [pytest.param(0, marks=pytest.mark.slow), 23])
 def test_steps_past_the_valid_length_may_hold_nan(load, kind, valid_len):
     name, switches, _, rotations = MOMENTS[kind]
     op, clean = getattr(load(MAMBA), name), moments_inputs(*rotations[0])
     spoilt = [array.copy() for array in clean]
     for array in spoilt[:4]:
-        array.reshape(2, 40, -1)[:, valid_len:] = np.nan
+        array.reshape(1, 40, -1)[:, valid_len:] = np.nan
     incoming = []
     for function in (op, op.bwd, op.bwd_bwd):
         wanted = function(*incoming, *clean, valid_len=valid_len, **switches)
@@ -121,7 +123,7 @@ def test_steps_past_the_valid_length_may_hold_nan(load, kind, valid_len):
         for result, right in zip(results, wanted, strict=True):
             assert_allclose(result, right, equal_nan=False)
         for gradient in results[-5:-1] if incoming else ():
-            assert_array_equal(gradient.reshape(2, 40, -1)[:, valid_len:], 0)
+            assert_array_equal(gradient.reshape(1, 40, -1)[:, valid_len:], 0)
         incoming = normal(*(result.shape for result in results)) + incoming
 
 

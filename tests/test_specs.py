@@ -29,6 +29,9 @@ def is_slow(path, name, pass_name, backend, dtype):
     # `test_tensor.py` runs these on both back ends, and `test_linalg.py` on the CPU.
     if path.parent.name == "tensor" or (path.stem == "linalg" and backend == "cpu"):
         return True
+    # `test_mamba.py` has the first two derivatives.
+    if name.startswith("moments") and pass_name != "op":
+        return True
     # `jvp` is made of the same arithmetic as the other passes, so the emulator is enough for it.
     return backend == "cpu" and (pass_name == "jvp" or (pass_name != "op" and name in SLOW_TO_COMPILE))
 

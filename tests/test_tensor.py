@@ -44,7 +44,10 @@ def test_the_library_has_57_ops_and_each_is_tested():
     assert FILES.keys() == DRAWS.keys() == PEERS.keys()
 
 
-@pytest.mark.parametrize("name", FILES)
+# conv3d has no construct that conv2d lacks, and takes twice as long to compile.
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name == "conv3d")) for name in FILES]
+)
 def test_on_the_cpu(name):
     """A kernel takes a second to compile here, so this keeps to the calls of one variant."""
     refused, (commonest, *_) = calls_of(name)

@@ -121,11 +121,17 @@ def window_readers(statements: Sequence[Statement]) -> Iterator[tuple[frozenset[
     positions: set[Index] = set()
     for statement in (each for each in statements if each.combine):
         kept = frozenset().union(*(subscript.free for subscript in statement.subscripts)) - {BATCH}
+        # A scatter of windows, as in a transposed convolution, is their adjoint and has the same position.
+        scattered = frozenset().union(
+            *(s.free for s in statement.subscripts if len(s.free) > 1 and _may_slide(s))
+        )
         for access in statement.loads if positions.isdisjoint(statement.space - kept) else ():
             slides = any(s.free & kept and s.free - kept and _may_slide(s) for s in access.subscripts)
-            if slides and kept - access.free:
+            spreads = not positions and BATCH in access.free and access.free & scattered
+            readers = kept - access.free - scattered
+            if (slides or spreads) and readers:
                 positions |= kept & access.free
-                yield kept & access.free, kept - access.free
+                yield kept & access.free, readers
 
 
 def _sliding_pairs(
