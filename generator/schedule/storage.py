@@ -12,7 +12,7 @@ from .dependence import Dependence
 from .fusion import Nest, placed
 from .mapping import KernelNest
 from .places import Layout, Ring
-from .statements import Alarm, Statement, Temporary
+from .statements import Alarm, Statement
 
 Role = Literal["shared", "scratch", "lane_scratch", "partial", "scattered"]
 
@@ -112,10 +112,6 @@ def _buffer(
     ring = _ring(writers, readers, len(scope))
     if ring:
         axes.sort(key=lambda axis: axis != ring.axis)
-    elif statement.sweep and statement.axis_of(statement.sweep.index) in set(axes).difference(strips):
-        # A task often fills only part of a strip. The rest of these long rows is then never touched.
-        is_grouped = isinstance(array, Temporary) and len(array.fastest) > 2
-        axes[:-1] = sorted(axes[:-1], key=lambda axis: is_grouped or axis not in strips)
     layout = Layout.dense(array, axes, strips=strips, ring=ring, per_lane=per_lane)
     return Buffer(layout, role, site.kernel, statement.combine if combines else None)
 
