@@ -26,6 +26,16 @@ STACK_CEILINGS = {
     "edge_to_edge.bwd_bwd": 1792,
     "conv3d.bwd_bwd": 256,
     "scaled_dot_product_attention.bwd_bwd": 768,
+    "selective_scan.forward": 128,
+    "selective_scan.bwd": 640,
+    "selective_scan.bwd_bwd": 128,
+    "selective_scan.jvp": 384,
+    "moments.bwd": 1408,
+    "moments.bwd_bwd": 2944,
+    "moments.jvp": 256,
+    "moments_quaternion.bwd": 1792,
+    "moments_quaternion.bwd_bwd": 3200,
+    "moments_quaternion.jvp": 128,
 }
 # The passes that are in the sample whatever they call.
 ALWAYS = {"radial_basis.bwd_bwd"}
